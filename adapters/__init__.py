@@ -1,0 +1,1 @@
+"""Other kinds of knowledge, in and out of diagrams."""

@@ -1,0 +1,1 @@
+"""Neural expert system."""

@@ -1,0 +1,1 @@
+"""From a diagram and evidence to a posterior: circuit, problem, method, result."""

@@ -1,0 +1,1 @@
+"""Exact inference: simplify, plan, then run."""

@@ -1,0 +1,118 @@
+"""The result of a query, whatever the method."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from ..model import EvidenceError
+from ..model.notebook import Shown
+from .circuit import Floats
+from .problem import Answer
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from .evidence import Findings
+
+
+class UnknownTarget(EvidenceError, KeyError):
+    """A KeyError too, as a Mapping must raise."""
+
+    __str__ = EvidenceError.__str__
+
+
+class Posterior(Shown, Mapping[str, Any]):
+    """For each event its probability, or `{state: probability}` if it has named states."""
+
+    def __init__(self, findings: "Findings", rows: Mapping[str, range], answer: Answer) -> None:
+        self._findings, self._rows, self._answer = findings, rows, answer
+        self.diagram = findings.diagram
+        self.evidence = findings.evidence
+        self.likelihood = findings.likelihood
+        self.do = findings.do
+        self.contributions = findings.contributions
+        self.method = answer.method
+        self.converged = answer.converged
+        self.log_evidence = None if answer.log_evidence is None else answer.log_evidence + findings.log_scale
+
+    def __getitem__(self, name: str) -> Any:
+        return self._read(name, self._answer.mean)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._rows)
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __contains__(self, name: object) -> bool:
+        return isinstance(name, str) and self.diagram.find(name) in self._rows
+
+    def interval(self, name: str) -> Any:
+        """(low, high), or that for each state: 99% for Gibbs, guaranteed for approx, a point if exact."""
+        low, high = self._read(name, self._answer.low), self._read(name, self._answer.high)
+        return {state: (low[state], high[state]) for state in low} if isinstance(low, dict) else (low, high)
+
+    def ess(self, name: str) -> Any:
+        """The effective sample size behind a sampled answer; None for other methods."""
+        return None if self._answer.ess is None else self._read(name, self._answer.ess)
+
+    def rhat(self, name: str) -> Any:
+        """How far the chains behind a sampled answer disagree, 1 at best; None for other methods."""
+        return None if self._answer.rhat is None else self._read(name, self._answer.rhat)
+
+    def abnormal(self, name: str) -> float:
+        """The probability that an event is true, or in any state but its first."""
+        found = self[name]
+        return min(1.0, sum(list(found.values())[1:])) if isinstance(found, dict) else float(found)
+
+    def select(self, names: Sequence[str]) -> "Posterior":
+        """The same result, showing only these events, in this order."""
+        return Posterior(
+            self._findings, {name: self._rows[name] for name in map(self._name, names)}, self._answer
+        )
+
+    def ranked(self) -> "Posterior":
+        """The same result, with the events likeliest to be abnormal first."""
+        return self.select(sorted(self, key=self.abnormal, reverse=True))
+
+    def to_pandas(self) -> "pd.DataFrame":
+        """One row per event or state. Estimates have their intervals beside them."""
+        import pandas as pd
+
+        answer, events = self._answer, self.diagram.events
+        labels = [(name, state) for name in self for state in events[name].states or ["true"]]
+        rows = [row for span in self._rows.values() for row in span]
+        columns: dict[str, Floats | None] = {"probability": answer.mean}
+        if self.method != "exact":
+            columns |= {"low": answer.low, "high": answer.high, "ess": answer.ess, "rhat": answer.rhat}
+        frame = pd.DataFrame(labels, columns=["event", "state"])
+        frame = frame.assign(**{key: column[rows] for key, column in columns.items() if column is not None})
+        return frame.assign(method=self.method).set_index("event")
+
+    def __repr__(self) -> str:
+        shown = list(self)[:40]
+        lines = [f"Posterior ({self.method}{'' if self.converged else ', not converged'})"]
+        for name in shown:
+            for state, row in zip(self.diagram.events[name].states or [""], self._rows[name], strict=True):
+                mean, low, high = (
+                    column[row] for column in (self._answer.mean, self._answer.low, self._answer.high)
+                )
+                span = "" if self.method == "exact" else f"  [{low:.4g}, {high:.4g}]"
+                lines.append(f"  {mean:<12.6g}{name}{state and ': '}{state}{span}")
+        lines += [f"  ... and {len(self) - len(shown)} more events"] * (len(self) > len(shown))
+        return "\n".join([*lines, *(f"  source: {part.note}" for part in self.contributions)])
+
+    def _name(self, name: str) -> str:
+        found = self.diagram.find(name)
+        if found not in self._rows:
+            try:
+                self.diagram.event(name)
+            except EvidenceError as error:
+                raise UnknownTarget(error.message) from None
+            raise UnknownTarget(f"{name!r} is not among the targets of this query")
+        return str(found)
+
+    def _read(self, name: str, column: Floats) -> Any:
+        name = self._name(name)
+        rows, states = self._rows[name], self.diagram.events[name].states
+        values = column[rows.start : rows.stop].tolist()
+        return dict(zip(states, values, strict=True)) if states else values[0]

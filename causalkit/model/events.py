@@ -1,0 +1,98 @@
+"""Events as the statements of a diagram define them."""
+
+from bisect import bisect_left, bisect_right
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+from .conditions import Compare, number_text
+from .errors import ModelError
+from .links import Strength
+from .names import Names
+from .probability import SLACK, complement, rest
+
+
+class Cut(NamedTuple):
+    """A threshold of a measurement. A reading is above it when `> value` if strict, else `>= value`."""
+
+    value: float
+    strict: bool
+
+    @classmethod
+    def of(cls, test: Compare) -> "Cut":
+        return cls(float(test.value), test.operator in (">", "<="))
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    """A basic or intermediate event. Its states are numbered from 0; false is 0 and true is 1."""
+
+    name: str
+    basic: bool
+    states: tuple[str, ...] | None = None
+    """The names of the states, lowest first; None for an event that is false or true."""
+    prior: tuple[float, ...] | None = None
+    """The probability of each state; None if the event is intermediate or its prior is not given."""
+    cuts: tuple[Cut, ...] = ()
+    """The thresholds between the states of a measurement."""
+    cost: float | None = None
+
+    @property
+    def size(self) -> int:
+        return len(self.states) if self.states else 2
+
+    def state_of(self, reading: float) -> int:
+        """The state in which a reading of this measurement falls."""
+        return bisect_right(self.cuts, (reading, False))
+
+    def index(self, state: str) -> int:
+        if not self.states:
+            raise ModelError(f"{self.name!r} has no state {state!r}; declare States({self.name}) = ...")
+        if state not in self.states:
+            raise ModelError(f"{self.name!r} has no state {state!r}{Names(self.states).hint(state)}")
+        return self.states.index(state)
+
+    def span(self, atom: str | Compare) -> tuple[int, int, bool]:
+        """(low, high, inside): `atom` holds when `low <= state < high` equals `inside`."""
+        if isinstance(atom, str):
+            if self.states:
+                example = f"> {number_text(self.cuts[0].value)}" if self.cuts else f"= {self.states[-1]}"
+                raise ModelError(f"{atom!r} is not simply true or false; write, say, {atom} {example}")
+            return 1, 2, True
+        if isinstance(atom.value, str):
+            state = self.index(atom.value)
+            if atom.operator in ("=", "!="):
+                return state, state + 1, atom.operator == "="
+            low = state + (atom.operator in (">", "<="))
+        else:
+            low = bisect_left(self.cuts, Cut.of(atom)) + 1
+            if atom.operator in ("=", "!=") or self.cuts[low - 1 : low] != (Cut.of(atom),):
+                raise ModelError(f"{atom} is not one of the thresholds that the diagram gives {self.name!r}")
+        return low, self.size, atom.operator in (">", ">=")
+
+    def outcomes(self, strength: Strength) -> tuple[float, ...]:
+        """The chance that a link of this strength yields each state. State 0 is "nothing"."""
+        if isinstance(strength, float | int):
+            if self.states:
+                raise ModelError(f"{self.name!r} has states: say which of them the link yields")
+            return complement(strength), strength
+        chances = [0.0] * self.size
+        for state, chance in strength.items():
+            chances[self.index(state)] = chance
+        if not chances[0] or sum(chances) < 1 - SLACK:
+            chances[0] = rest(chances[1:])
+        return tuple(chances)
+
+
+def interval_names(cuts: tuple[Cut, ...]) -> tuple[str, ...]:
+    """The states of a measurement: `<= 80`, `(80, 95]`, `> 95`."""
+    first, last = cuts[0], cuts[-1]
+    between = (
+        f"{'[('[low.strict]}{number_text(low.value)}, {number_text(high.value)}{')]'[high.strict]}"
+        for low, high in pairwise(cuts)
+    )
+    return (
+        f"{'<=' if first.strict else '<'} {number_text(first.value)}",
+        *between,
+        f"{'>' if last.strict else '>='} {number_text(last.value)}",
+    )
