@@ -75,6 +75,18 @@ class Circuit:
         parts = components(self.size, edges)
         return np.concatenate(parts, dtype=np.int64), np.cumsum([0, *map(len, parts)])
 
+    @cached_property
+    def schedule(self) -> tuple[Ints, Ints, Ints, Ints]:
+        """`blocks`, then (first_reader, reader): for each node, the nodes of its own loop that read it."""
+        order, first = self.blocks
+        block = np.empty_like(order)
+        block[order] = np.repeat(np.arange(len(first) - 1), np.diff(first))
+        inside = block[self.literal >> 1] == block[self.target]
+        source = self.literal[inside] >> 1
+        by_source = np.argsort(source, kind="stable")
+        first_reader = np.searchsorted(source[by_source], np.arange(self.size + 1))
+        return order, first, first_reader, self.target[inside][by_source]
+
 
 def lower(diagram: Diagram, do: Mapping[str, int] | None = None, extra: Iterable[Condition] = ()) -> Circuit:
     """Lower a diagram, with the events in `do` cut from their causes and set to a state.

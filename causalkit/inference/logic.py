@@ -1,0 +1,148 @@
+"""What can happen at all, decided by logic and never by the size of a number.
+
+A circuit is an answer-set program whose stable models are its worlds, so clingo does the search.
+"""
+
+import itertools
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TypeVar
+
+import clingo
+import numpy as np
+
+from .circuit import NO_SLOT, ODD, Circuit, Ints
+
+_Key = TypeVar("_Key")
+
+_CLASH_SECONDS = 2.0
+
+
+class Logic:
+    """The worlds of a circuit that have a probability above zero. Not for sharing between threads."""
+
+    def __init__(self, circuit: Circuit) -> None:
+        self._circuit = circuit
+        self._control = clingo.Control(["--warn=none", "--eq=0"])
+        with self._control.backend() as backend:
+            self._node = [backend.add_atom(clingo.Number(node)) for node in range(circuit.size)]
+            self._on = [backend.add_atom(clingo.Number(-1 - slot)) for slot in range(len(circuit.chance))]
+            self._add_choices(backend)
+            self._add_nodes(backend)
+
+    def allows(self, known: Mapping[int, bool]) -> bool:
+        """Whether some world gives the nodes these values."""
+        return bool(self._control.solve(self._assume(known.items())).satisfiable)
+
+    def world(self, known: Mapping[int, bool], seed: int = 0) -> Ints | None:
+        """The outcome of each choice in some world that fits; None if there is none."""
+        solver = self._control.configuration.solver
+        solver.seed, solver.sign_def = str(seed % 2**31), "rnd"  # type: ignore[union-attr]
+        with self._control.solve(self._assume(known.items()), yield_=True) as search:
+            for model in search:
+                on = np.array([model.is_true(atom) for atom in self._on], dtype=np.int64)
+                return np.bincount(self._circuit.choice[on > 0], minlength=len(self._circuit.origin)) - 1
+        return None
+
+    def possible(self, known: Mapping[int, bool], nodes: Iterable[int]) -> set[int]:
+        """Those of `nodes` that hold in some world that fits."""
+        found, left = set(), list(nodes)
+        while left:
+            node = left.pop()
+            with self._control.solve(self._assume([*known.items(), (node, True)]), yield_=True) as search:
+                for model in itertools.islice(search, 1):
+                    found |= {node, *(other for other in left if model.is_true(self._node[other]))}
+                    left = [other for other in left if other not in found]
+        return found
+
+    def clash(self, groups: Mapping[_Key, Sequence[tuple[int, bool]]]) -> list[_Key]:
+        """A smallest set of the groups of (node, value) that no world fits; empty if one fits them all.
+
+        No member can be dropped. The search for a set of fewer members ends after two seconds.
+        """
+        best = self._core(groups, list(groups))
+        if best is None:
+            return []
+        for key in list(best):
+            if key in best and (core := self._core(groups, [k for k in best if k != key])) is not None:
+                best = core
+        # Every clash meets the complement of each set that fits: try the smallest sets that do.
+        deadline = time.monotonic() + _CLASH_SECONDS
+        missed: list[list[_Key]] = []
+        while len(best) > 1 and time.monotonic() < deadline:
+            trial = _hitting_set(missed, len(best) - 1, deadline)
+            if trial is None:
+                break
+            if self._core(groups, trial) is not None:
+                return [key for key in groups if key in trial]
+            missed.append(self._left_out(groups, trial))
+        return best
+
+    def _core(self, groups: Mapping[_Key, Sequence[tuple[int, bool]]], keys: list[_Key]) -> list[_Key] | None:
+        core: set[int] = set()
+        assumed = self._assume(pair for key in keys for pair in groups[key])
+        if self._control.solve(assumed, on_core=core.update).satisfiable:
+            return None
+        return [key for key in keys if core.intersection(self._assume(groups[key]))] or keys
+
+    def _left_out(self, groups: Mapping[_Key, Sequence[tuple[int, bool]]], fitting: list[_Key]) -> list[_Key]:
+        """What remains when a set that fits is grown as far as it can be."""
+        kept, left = list(fitting), []
+        pending = [[key for key in groups if key not in fitting]]
+        while pending:
+            part = pending.pop()
+            if self._core(groups, kept + part) is None:
+                kept += part
+            elif len(part) == 1:
+                left += part
+            else:
+                pending += [part[: len(part) // 2], part[len(part) // 2 :]]
+        return left
+
+    def _assume(self, values: Iterable[tuple[int, bool]]) -> list[int]:
+        return [self._node[node] if value else -self._node[node] for node, value in values]
+
+    def _add_choices(self, backend: clingo.Backend) -> None:
+        on, chance = self._on, self._circuit.chance.tolist()
+        for start, stop in itertools.pairwise(self._circuit.first_slot.tolist()):
+            backend.add_rule([on[start]])
+            for slot in range(start, stop):
+                if slot > start:
+                    backend.add_rule([on[slot]], [on[slot - 1]], choice=True)
+                if not chance[slot]:
+                    backend.add_rule([], [on[slot], -on[slot + 1]] if slot + 1 < stop else [on[slot]])
+
+    def _add_nodes(self, backend: clingo.Backend) -> None:
+        circuit = self._circuit
+        causes = [self._node[literal >> 1] * (-1) ** (literal & 1) for literal in circuit.literal.tolist()]
+        slots, spans = circuit.slot.tolist(), itertools.pairwise(circuit.first_edge.tolist())
+        for head, need, (start, stop) in zip(self._node, circuit.need.tolist(), spans, strict=True):
+            inputs = causes[start:stop]
+            if need == 1:
+                for cause, slot in zip(inputs, slots[start:stop], strict=True):
+                    backend.add_rule([head], [cause] if slot == NO_SLOT else [cause, self._on[slot]])
+            elif need == ODD:
+                odd = inputs[0]
+                for cause in inputs[1:]:
+                    before, odd = odd, backend.add_atom()
+                    backend.add_rule([odd], [before, -cause])
+                    backend.add_rule([odd], [-before, cause])
+                backend.add_rule([head], [odd])
+            else:
+                backend.add_weight_rule([head], need, [(cause, 1) for cause in inputs])
+
+
+def _hitting_set(sets: list[list[_Key]], most: int, deadline: float) -> list[_Key] | None:
+    """A smallest set that meets each of `sets`, if one of at most `most` members is found in time."""
+    level: list[list[_Key]] = [[]]
+    for _ in range(most + 1):
+        wider = []
+        for chosen in level:
+            unmet = next((members for members in sets if not any(key in chosen for key in members)), None)
+            if unmet is None:
+                return chosen
+            if time.monotonic() > deadline:
+                return None
+            wider += [[*chosen, key] for key in unmet]
+        level = wider
+    return None
