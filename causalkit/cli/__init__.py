@@ -1,1 +1,74 @@
-"""The command line."""
+"""The command line. Each command is a module that exposes `command` and imports its work when it runs."""
+
+import importlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import click
+
+COMMANDS = ("demo", "query", "diagnose", "check", "draw", "convert", "cut-sets", "fit", "extract", "similar")
+INTERRUPTED = 130
+
+
+class _Mistake(click.ClickException):
+    """A user's mistake: one line on standard error."""
+
+    def __init__(self, message: str, exit_code: int = 1) -> None:
+        from ..display.text import printable
+
+        super().__init__(printable(" ".join(line.strip() for line in message.splitlines())))
+        self.exit_code = exit_code  # type: ignore[misc]
+
+
+@contextmanager
+def _without_traceback() -> Iterator[None]:
+    try:
+        yield
+    except (BrokenPipeError, click.exceptions.NoArgsIsHelpError):
+        raise  # click ends quietly on the first, and prints the help on the second
+    except KeyboardInterrupt:
+        raise click.exceptions.Exit(INTERRUPTED) from None
+    except click.UsageError as error:
+        hint = f" (see '{error.ctx.command_path} --help')" if error.ctx else ""
+        raise _Mistake(error.format_message().rstrip(".") + hint, error.exit_code) from None
+    except OSError as error:
+        raise _Mistake(f"{error.filename}: {error.strerror}" if error.filename else str(error)) from None
+    except Exception as error:
+        from ..model import CausalKitError
+
+        if not isinstance(error, CausalKitError):
+            raise
+        raise _Mistake(str(error)) from None
+
+
+class _App(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            raise click.UsageError(f"no command {cmd_name!r}; choose from {', '.join(COMMANDS)}")
+        try:
+            module = importlib.import_module(f".{cmd_name.replace('-', '_')}", __name__)
+        except ModuleNotFoundError:
+            return None
+        command: click.Command = module.command
+        return command
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with _without_traceback():
+            return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        with _without_traceback():
+            return super().invoke(ctx)
+
+
+@click.group("causalkit", cls=_App, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="causalkit")
+def main() -> None:
+    """Fault diagnosis with causality diagrams, feedback loops included.
+
+    Start with: causalkit demo
+    """

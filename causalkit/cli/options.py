@@ -1,0 +1,138 @@
+"""The arguments and options that commands share, and how their text is read."""
+
+import json
+import math
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+if TYPE_CHECKING:
+    from ..model import Diagram
+
+_Command = TypeVar("_Command", bound=Callable[..., Any])
+
+model_argument = click.argument("model", nargs=-1, required=True)
+encoding_option = click.option("--encoding", metavar="NAME", help="Of the text files read.  [default: UTF-8]")
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for programs.")
+evidence_option = click.option(
+    "-e",
+    "--evidence",
+    multiple=True,
+    metavar="NAME[=VALUE]",
+    help="An observation: NAME, NAME=false, NAME=STATE, NAME=READING or NAME>THRESHOLD. Repeat for more.",
+)
+_QUERY_OPTIONS = (
+    evidence_option,
+    click.option(
+        "-l",
+        "--likelihood",
+        multiple=True,
+        metavar="NAME=RATIO",
+        help="Soft evidence: the ratio true : false, or NAME=STATE:WEIGHT,STATE:WEIGHT,...",
+    ),
+    click.option("--do", multiple=True, metavar="NAME[=VALUE]", help="Cut an event's causes and set it."),
+    click.option("--method", type=click.Choice(["auto", "exact", "gibbs", "approx"]), help="[default: auto]"),
+    click.option(
+        "--tolerance", type=float, help="The half-width at which an estimate stops.  [default: 0.01]"
+    ),
+    click.option("--seconds", type=float, help="The longest that an estimate may take.  [default: 60]"),
+    click.option("--seed", type=int, help="For sampling.  [default: 0]"),
+)
+
+
+def query_options(command: _Command) -> _Command:
+    """The options that `read_query` reads. The command takes them as `**asked`."""
+    for option in reversed(_QUERY_OPTIONS):
+        command = option(command)
+    return command
+
+
+def load_model(model: Sequence[str], encoding: str | None = None) -> "Diagram":
+    """The diagram in these files. A lone word that is not a file names a shipped example."""
+    from ..adapters.files import example, load
+
+    if len(model) > 1:
+        return load(list(model), encoding=encoding)
+    if re.fullmatch(r"[\w-]+", model[0]) and not Path(model[0]).is_file():
+        return example(model[0])
+    return load(model[0], encoding=encoding)
+
+
+def read_query(diagram: "Diagram", asked: Mapping[str, Any]) -> dict[str, Any]:
+    """The keywords of `query` or `diagnose`, for those of `query_options` that were given."""
+    readers = {"evidence": read_evidence, "do": read_evidence, "likelihood": _read_likelihood}
+    return {
+        key: readers[key](diagram, value) if key in readers else value
+        for key, value in asked.items()
+        if value not in (None, ())
+    }
+
+
+def read_evidence(diagram: "Diagram", texts: Iterable[str]) -> dict[Any, Any]:
+    """The observations in the values of `-e`, with the diagram's spelling of names and states."""
+    from ..inference.evidence import read_state, subject
+    from ..model import Compare, EvidenceError
+    from ..model.names import Names
+
+    found: dict[Any, Any] = {}
+    for text in texts:
+        name, operator, value = _split(diagram, text)
+        key: Any = name
+        if operator not in ("", "="):
+            event = diagram.events[name]
+            state = Names(event.states or ()).find(value) or value
+            key = Compare(name, operator, _number(value, text) if event.cuts else state)
+        key, event = subject(diagram, key)
+        _, plain = read_state(event, value if operator == "=" else True)
+        if found.setdefault(key, plain) != plain:
+            raise EvidenceError(f"{event.name!r} is given twice, as {found[key]!r} and {plain!r}")
+    return found
+
+
+def print_json(data: object) -> None:
+    """Print strict JSON, which has no infinity: that is written as the text "Infinity"."""
+    click.echo(json.dumps(_finite(data), indent=2, allow_nan=False))
+
+
+def _finite(data: object) -> object:
+    if isinstance(data, Mapping):
+        return {str(key): _finite(value) for key, value in data.items()}
+    if isinstance(data, list | tuple):
+        return [_finite(item) for item in data]
+    return json.dumps(data) if isinstance(data, float) and math.isinf(data) else data
+
+
+def _read_likelihood(diagram: "Diagram", texts: Iterable[str]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for text in texts:
+        name, operator, value = _split(diagram, text)
+        if operator != "=":
+            raise click.UsageError(f"write the likelihood {text!r} as NAME=RATIO or NAME=STATE:WEIGHT,...")
+        if name in found:
+            raise click.UsageError(f"the likelihood of {name!r} is given twice")
+        # A state may hold commas and colons; a weight holds neither.
+        pairs = re.findall(r"(.+?):([^:,]+)(?:,|$)", value)
+        weights = {state.strip(): _number(weight, text) for state, weight in pairs}
+        found[name] = weights if diagram.events[name].states or len(pairs) > 1 else _number(value, text)
+    return found
+
+
+def _split(diagram: "Diagram", text: str) -> tuple[str, str, str]:
+    """(event, operator, value). Names may hold operators too, so the longest one in the diagram wins."""
+    if name := diagram.find(text):
+        return name, "", ""
+    operators = list(re.finditer(r"[<>!=]=|[<>=]", text))
+    for match in reversed(operators):
+        if name := diagram.find(text[: match.start()]):
+            return name, match[0].replace("==", "="), text[match.end() :].strip()
+    return diagram.event(text[: operators[0].start()].strip() if operators else text).name, "", ""
+
+
+def _number(value: str, text: str) -> float:
+    try:
+        return float(value)
+    except ValueError:
+        raise click.UsageError(f"{value!r} in {text!r} is not a number") from None
