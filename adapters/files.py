@@ -1,0 +1,108 @@
+"""Loading and saving diagrams, in the format that a file's suffix names."""
+
+import os
+from collections.abc import Iterable, Iterator
+from importlib import import_module, resources
+from pathlib import Path
+
+from ..atomic import replacing
+from ..model import Diagram, ModelError, Place
+from ..model.names import Names
+from .rules import format_rules, parse_rules
+from .rules.build import build
+from .rules.statements import Statement
+from .rules.syntax import read_statements
+from .text import FilePath, read_text
+
+_RULES, _SHEET, _FAULT_TREE, _NETWORK, _PROBLOG = "rules", "sheets", "openpsa", "pgmpy", "problog"
+_READ = {
+    **dict.fromkeys([".rules", ".txt"], _RULES),
+    **dict.fromkeys([".csv", ".tsv", ".xlsx"], _SHEET),
+    **dict.fromkeys([".xml", ".opsa"], _FAULT_TREE),
+    **dict.fromkeys([".bif", ".xmlbif", ".net", ".xdsl"], _NETWORK),
+}
+_WRITE = {suffix: kind for suffix, kind in _READ.items() if kind != _NETWORK} | {
+    ".bif": _NETWORK,
+    ".pl": _PROBLOG,
+    ".problog": _PROBLOG,
+}
+
+
+def load(
+    path: FilePath | Iterable[FilePath], *, encoding: str | None = None, mission_time: float | None = None
+) -> Diagram:
+    """The diagram in a file, or in several files together. The suffix gives the format.
+
+    Text is UTF-8 unless `encoding` says otherwise. `mission_time` is in hours, for Open-PSA fault trees
+    (default 8,760). Rules and link sheets may add to a fault tree or a Bayesian network.
+    """
+    given = [path] if isinstance(path, str | os.PathLike) else path
+    paths = list(dict.fromkeys(Path(one).expanduser() for one in given))
+    if not paths:
+        raise ModelError("there is no file to load")
+    kinds = {one: _kind(one, _READ, "read") for one in paths}
+    trees = [one for one in paths if kinds[one] == _FAULT_TREE]
+    networks = [one for one in paths if kinds[one] == _NETWORK]
+    if mission_time is not None and not trees:
+        raise ModelError("a mission time applies only to Open-PSA fault trees")
+    if len(networks) + bool(trees) > 1:
+        raise ModelError("a Bayesian network can be loaded together only with rules and link sheets")
+
+    base = None
+    if trees:
+        from .openpsa import read_openpsa
+
+        base = read_openpsa(trees, encoding=encoding, mission_time=mission_time)
+    elif networks:
+        from .pgmpy import read_network
+
+        base = read_network(networks[0], encoding=encoding)
+    others = [one for one in paths if kinds[one] in (_RULES, _SHEET)]
+    diagram = build(_statements(others, encoding), base) if others or base is None else base
+    if not diagram.events:
+        raise ModelError("the file defines no events", Place(str(paths[0])))
+    return diagram
+
+
+def save(diagram: Diagram, path: FilePath) -> None:
+    """Write a diagram in the format that the suffix names, or raise ModelError if that cannot carry it."""
+    if not isinstance(diagram, Diagram):
+        raise ModelError(f"save takes a diagram and then a path, not {type(diagram).__name__} first")
+    kind = _kind(Path(path), _WRITE, "write")
+    diagram.validate()
+    if kind == _SHEET:
+        import_module(".sheets", __package__).write_sheet(diagram, path)
+        return
+    text = (
+        format_rules(diagram) if kind == _RULES else import_module(f".{kind}", __package__).to_text(diagram)
+    )
+    with replacing(path) as draft:
+        draft.write_text(text, encoding="utf-8", newline="\n")
+
+
+def example(name: str) -> Diagram:
+    """One of the diagrams that come with the package, such as "cooling-loop"."""
+    files = resources.files("causalkit.examples").iterdir()
+    shipped = {file.name.removesuffix(".rules"): file for file in files if file.name.endswith(".rules")}
+    found = Names(shipped).find(name)
+    if found is None:
+        raise ModelError(f"there is no example {name!r}; choose from {', '.join(map(repr, sorted(shipped)))}")
+    return parse_rules(shipped[found].read_text(encoding="utf-8"))
+
+
+def _kind(path: Path, kinds: dict[str, str], verb: str) -> str:
+    suffix = path.suffix.lower()
+    if suffix not in kinds:
+        what = f"{suffix} files" if suffix else "a file with no suffix"
+        raise ModelError(f"cannot {verb} {what}; the formats are {', '.join(kinds)}", Place(str(path)))
+    return kinds[suffix]
+
+
+def _statements(paths: list[Path], encoding: str | None) -> Iterator[Statement]:
+    for path in paths:
+        if _READ[path.suffix.lower()] == _RULES:
+            yield from read_statements(read_text(path, encoding), str(path))
+        else:
+            from .sheets import read_sheet
+
+            yield from read_sheet(path, encoding)

@@ -1,0 +1,177 @@
+"""From statements to a diagram: the conversion of Wang (2006).
+
+A fact that no rule concludes is a basic event, and a conclusion is an intermediate event. A compound
+premise is a gate. Each rule is one link, and its certainty factor is the strength of that link.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+
+from ...model import And, AtLeast, Compare, Condition, Diagram, Gate, ModelError, Not, Or, Place, Xor
+from ...model.links import Strength
+from ...model.names import fold
+from .statements import Formula, Mention, Prior, Rule, Statement, States, Test
+from .syntax import Parser, read_statements
+from .tokens import Quoted, to_number
+
+_GATES: dict[str, Callable[..., Gate]] = {"AND": And, "OR": Or, "XOR": Xor, "NOT": Not}
+_TRUTH = {"true": True, "yes": True, "false": False, "no": False}
+
+
+def parse_rules(text: str) -> Diagram:
+    """The diagram that the text of a rule file defines. Raises ModelError with the line of a mistake."""
+    if not isinstance(text, str):
+        raise ModelError(f"parse_rules takes text, not {type(text).__name__}; to read a file, use load")
+    return build(read_statements(text))
+
+
+def parse_condition(text: str, diagram: Diagram | None = None) -> Condition:
+    """One condition, such as `valve != ok AND NOT bypass open`, spelt as in `diagram` if that is given."""
+    parser = Parser(text, Place(), statement=False)
+    formula = parser.condition()
+    if parser.said:
+        raise ModelError(f"a prior has no place in the condition {text!r}")
+    return _Builder(diagram or Diagram(), _names_in(formula)).condition(formula)
+
+
+def build(statements: Iterable[Statement], base: Diagram | None = None) -> Diagram:
+    """A valid diagram of `statements`, added to a copy of `base`."""
+    said = list(statements)
+    builder = _Builder(base.copy() if base else Diagram(), (name for one in said for name in _names_of(one)))
+    # States come first, because they decide whether `x = 1` names a state.
+    for statement in sorted(said, key=lambda one: not isinstance(one, States)):
+        try:
+            builder.add(statement)
+        except ModelError as error:
+            raise ModelError(error.message, statement.place) from None
+    return builder.finish()
+
+
+def match_key(name: str) -> str:
+    """Equal for unquoted names that match. A full stop may end a line, so it cannot tell names apart."""
+    return fold(name).rstrip(". ")
+
+
+class _Spelling:
+    """Gives an unquoted name the spelling of the exact name that it matches, or else its first spelling."""
+
+    def __init__(self, exact: Iterable[str], typed: Iterable[str] = ()) -> None:
+        self._found = {str(name): str(name) for name in exact}
+        self._matches: dict[str, list[str]] = {}
+        for name in self._found:
+            self._matches.setdefault(match_key(name), []).append(name)
+        for name in dict.fromkeys(typed):
+            matches = self._matches.setdefault(match_key(name), [name])
+            if len(matches) == 1:
+                self._found.setdefault(name, matches[0])
+
+    def __call__(self, name: str) -> str:
+        if isinstance(name, Quoted):
+            return str(name)
+        found = self._found.get(name)
+        if found is None:
+            found, *others = self._matches.setdefault(match_key(name), [name])
+            if others:
+                raise ModelError(f"{name!r} could be {found!r} or {others[0]!r}; write it exactly, in quotes")
+            self._found[name] = found
+        return found
+
+
+class _Builder:
+    def __init__(self, diagram: Diagram, typed: Iterable[str]) -> None:
+        self.diagram = diagram
+        names = list(typed)
+        self.spelt = _Spelling(
+            [*diagram.events, *(name for name in names if isinstance(name, Quoted))], names
+        )
+        self.states = {
+            name: _Spelling(event.states)
+            for name, event in diagram.events.items()
+            if event.states and not event.cuts
+        }
+        self.leaks: dict[str, tuple[Rule, dict[str, float]]] = {}
+
+    def add(self, statement: Statement) -> None:
+        diagram, place = self.diagram, statement.place
+        if isinstance(statement, Rule):
+            self.add_rule(statement)
+        elif isinstance(statement, Prior):
+            test = self.test(statement.test)
+            if isinstance(test, Gate):
+                raise ModelError(f"give the probability that {statement.test.name!r} is true")
+            diagram.add_prior(test, statement.probability, place=place)
+        elif isinstance(statement, States):
+            name = self.spelt(statement.name)
+            exact = (state for state in statement.states if isinstance(state, Quoted))
+            spelt = self.states.setdefault(name, _Spelling(exact))
+            diagram.add_states(name, map(spelt, statement.states), place=place)
+        elif statement.cost is None:
+            diagram.add_basic(self.spelt(statement.name), place=place)
+        else:
+            diagram.add_cost(self.spelt(statement.name), statement.cost, place=place)
+
+    def add_rule(self, rule: Rule) -> None:
+        cause = None if rule.cause is None else self.condition(rule.cause)
+        effect = self.spelt(rule.effect)
+        state, chance = rule.yields[0]
+        strength: Strength = chance
+        if state is not None and (
+            effect in self.states or len(rule.yields) > 1 or not _TRUTH.get(fold(state))
+        ):
+            # The states of a leak may be given on several lines, and are still one link.
+            strength = self.leaks.setdefault(effect, (rule, {}))[1] if cause is None else {}
+            for typed, chance in rule.yields:
+                state = self.states.get(effect, str)(typed or "")
+                if state in strength:
+                    raise ModelError(
+                        f"{effect} = {state} is given two strengths, {strength[state]} and {chance}"
+                    )
+                strength[state] = chance
+            if cause is None:
+                return
+        self.diagram.add_link(cause, effect, strength, rule.label, place=rule.place)
+
+    def finish(self) -> Diagram:
+        for effect, (rule, strength) in self.leaks.items():
+            self.diagram.add_link(None, effect, strength, rule.label, place=rule.place)
+        self.diagram.validate()
+        return self.diagram
+
+    def condition(self, formula: Formula) -> Condition:
+        if isinstance(formula, Test):
+            return self.test(formula)
+        kind, inputs = formula.kind, [self.condition(item) for item in formula.inputs]
+        return AtLeast(kind, *inputs) if isinstance(kind, int) else _GATES[kind](*inputs)
+
+    def test(self, test: Test) -> Condition:
+        name, operator, value = self.spelt(test.name), test.operator, test.value
+        if not operator:
+            return name
+        if name in self.states:
+            return Compare(name, operator, self.states[name](value))
+        if not isinstance(value, Quoted):
+            if (number := to_number(value)) is not None:
+                return Compare(name, operator, number)
+            if operator not in ("=", "!="):
+                raise ModelError(
+                    f"expected a plain number after '{name} {operator}', found {value!r}; "
+                    f"if that is a state, declare States({name}) = ..."
+                )
+            if (truth := _TRUTH.get(fold(value))) is not None:
+                return name if truth == (operator == "=") else Not(name)
+        return Compare(name, operator, str(value))
+
+
+def _names_of(statement: Statement) -> Iterable[str]:
+    if isinstance(statement, States | Mention):
+        return (statement.name,)
+    if isinstance(statement, Prior):
+        return (statement.test.name,)
+    return (*(_names_in(statement.cause) if statement.cause else ()), statement.effect)
+
+
+def _names_in(formula: Formula) -> Iterator[str]:
+    if isinstance(formula, Test):
+        yield formula.name
+    else:
+        for item in formula.inputs:
+            yield from _names_in(item)

@@ -1,0 +1,56 @@
+"""What a rule file or a link sheet says, with the names still as they were typed."""
+
+from typing import NamedTuple, TypeAlias
+
+from ...model import Place
+
+
+class Test(NamedTuple):
+    """An event, or its comparison with a state or a threshold."""
+
+    name: str
+    operator: str = ""
+    value: str = ""
+
+
+class Combination(NamedTuple):
+    """AND, OR, XOR or NOT of its inputs, or a number of them."""
+
+    kind: str | int
+    inputs: "list[Formula]"
+
+
+Formula: TypeAlias = Test | Combination
+
+
+class Rule(NamedTuple):
+    """A link, or with no cause a leak. Each of `yields` is a state (None: true) and its chance."""
+
+    place: Place
+    label: str | None
+    cause: Formula | None
+    effect: str
+    yields: list[tuple[str | None, float]]
+
+
+class Prior(NamedTuple):
+    place: Place
+    test: Test
+    probability: float
+
+
+class States(NamedTuple):
+    place: Place
+    name: str
+    states: list[str]
+
+
+class Mention(NamedTuple):
+    """That an event exists, and perhaps what it costs to check."""
+
+    place: Place
+    name: str
+    cost: float | None = None
+
+
+Statement: TypeAlias = Rule | Prior | States | Mention

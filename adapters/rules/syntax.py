@@ -1,0 +1,244 @@
+"""The grammar of the rule language, by recursive descent over the tokens of one line."""
+
+import re
+from collections.abc import Iterator
+
+from ...model import ModelError, Place
+from ...model.conditions import MAX_DEPTH, OPERATORS
+from .statements import Combination, Formula, Mention, Prior, Rule, Statement, States, Test
+from .tokens import END, K_OF, NAME, Quoted, to_number, tokenize
+
+_HEADS = {"pr": "pr", "p": "pr", "prob": "pr"} | {word: word for word in ("leak", "states", "cost", "event")}
+_DECIMALS = re.compile(r"\d+(?:[eE][-+]?\d+)?\s*%?")
+_AFTER_STATEMENT = (END, ",", ";")
+STRAY_STRENGTH = re.compile(r"[\s\[{@](?:[01]?\.\d+|[\d.]{1,20} ?%|(?i:cf) ?\d+)[\]}]?$")
+"""The end of a conclusion that looks like a strength without its CF."""
+
+
+def read_statements(text: str, file: str | None = None) -> Iterator[Statement]:
+    for number, line in enumerate(re.split(r"\r\n?|\n", text), 1):
+        if line and line[0] != "#":
+            yield from Parser(line, Place(file, number)).statements()
+
+
+class Parser:
+    """Reads one line. What it says, priors written inside a condition included, gathers in `said`."""
+
+    def __init__(self, text: str, place: Place, *, statement: bool = True) -> None:
+        self.place = place
+        self.said: list[Statement] = []
+        self._at = 0
+        try:
+            self._kinds, self._texts = tokenize(text, statement=statement)
+        except ModelError as error:
+            raise ModelError(error.message, place) from None
+
+    def statements(self) -> list[Statement]:
+        while self._kinds[self._at] != END:
+            if not (self._take(",") or self._take(";")):
+                self._statement()
+                if self._kinds[self._at] not in _AFTER_STATEMENT:
+                    raise self._expected("the end of the statement")
+        return self.said
+
+    def condition(self) -> Formula:
+        formula = self._formula(0)
+        self._need(END, "AND, OR, XOR or the end of the condition")
+        return formula
+
+    def names(self) -> list[str]:
+        names = self._names()
+        self._need(END, "a comma or the end of the list")
+        return names
+
+    def _statement(self) -> None:
+        label = None
+        if self._kinds[self._at : self._at + 2] == [NAME, ":"]:
+            label = str(self._texts[self._at])
+            self._at += 2
+        if self._take("IF"):
+            return self._rule(label)
+        head = _HEADS.get(self._texts[self._at].lower())
+        if head is None or self._kinds[self._at + 1] != "(":
+            raise self._expected("IF, Pr(...), Leak(...), States(...), Cost(...) or Event(...)")
+        self._at += 2
+        test = self._test(listed=False) if head == "pr" else Test(self._name())
+        state = self._name("a state") if head == "leak" and self._take("=") else None
+        self._need(")")
+        if head == "event":
+            return self.said.append(Mention(self.place, test.name))
+        self._need("=")
+        if head == "pr":
+            self.said.append(Prior(self.place, test, self._probability("a probability")))
+        elif head == "states":
+            self.said.append(States(self.place, test.name, self._names()))
+        elif head == "cost":
+            self.said.append(Mention(self.place, test.name, self._number("a cost", percent=False)))
+        elif state is None and self._kinds[self._at + 1 : self._at + 2] in (["("], ["WITH"], ["CF"]):
+            self.said.append(Rule(self.place, label, None, test.name, self._yields()))
+        else:
+            chance = self._probability("a probability")
+            self.said.append(Rule(self.place, label, None, test.name, [(state, chance)]))
+
+    def _rule(self, label: str | None) -> None:
+        position = len(self.said)
+        cause = self._formula(0)
+        if self._kinds[self._at : self._at + 2] == [",", "THEN"]:
+            self._at += 1
+        self._need("THEN", "AND, OR, XOR or THEN")
+        effect = self._name()
+        if self._take("="):
+            yields = self._yields()
+        else:
+            strength = self._strength()
+            if strength is None and not isinstance(effect, Quoted) and STRAY_STRENGTH.search(effect):
+                message = (
+                    f"expected (CF=...) around the strength in {effect!r}, or quotes if it is all a name"
+                )
+                raise ModelError(message, self.place)
+            yields = [(None, 1.0 if strength is None else strength)]
+        if self._kinds[self._at] in ("AND", "OR"):
+            raise self._expected("one conclusion (write a rule for each)")
+        self.said.insert(position, Rule(self.place, label, cause, effect, yields))
+
+    def _yields(self) -> list[tuple[str | None, float]]:
+        yields: list[tuple[str | None, float]] = []
+        while not yields or self._goes_on():
+            state, strength = self._name("a state"), self._strength()
+            if strength is None and yields:
+                raise self._expected(f"the strength of {state!r}, such as (CF=0.1)")
+            yields.append((state, 1.0 if strength is None else strength))
+        return yields
+
+    def _strength(self) -> float | None:
+        if self._kinds[self._at : self._at + 2] in ([",", "CF"], [",", "WITH"]):
+            self._at += 1
+        worded, bracketed, named = self._take("WITH"), self._take("("), self._take("CF")
+        if not (worded or bracketed or named):
+            return None
+        self._at += named
+        strength = self._probability("a strength such as (CF=0.9)")
+        if bracketed:
+            self._need(")")
+        return strength
+
+    def _formula(self, depth: int, listed: bool = False) -> Formula:
+        factors = [self._factor(depth, listed)]
+        terms: list[Formula] = []
+        alternatives: list[Formula] = []
+        while (operator := self._kinds[self._at]) in ("AND", "XOR", "OR"):
+            self._at += 1
+            if operator != "AND":
+                terms.append(_joined("AND", factors))
+                factors = []
+            if operator == "OR":
+                alternatives.append(_joined("XOR", terms))
+                terms = []
+            factors.append(self._factor(depth, listed))
+        last = _joined("AND", factors)
+        if terms:
+            last = Combination("XOR", [*terms, last])
+        return Combination("OR", [*alternatives, last]) if alternatives else last
+
+    def _factor(self, depth: int, listed: bool) -> Formula:
+        if depth > MAX_DEPTH:
+            message = f"the condition nests more than {MAX_DEPTH} deep; give a part of it a name"
+            raise ModelError(message, self.place)
+        if self._kinds[self._at] == NAME:
+            test = self._test(listed)
+            if self._take("("):
+                self.said.append(Prior(self.place, test, self._probability(f"the prior of {test.name!r}")))
+                self._need(")")
+            return test
+        if self._take("NOT"):
+            return Combination("NOT", [self._factor(depth + 1, listed)])
+        if self._take("("):
+            formula = self._formula(depth + 1)
+        elif self._take(K_OF):
+            formula = Combination(int(self._texts[self._at - 1]), [])
+            self._at += 1
+            while not formula.inputs or self._take(",") or self._take(";"):
+                formula.inputs.append(self._formula(depth + 1, listed=True))
+        else:
+            raise self._expected("an event, NOT, '(' or k OF (...)")
+        self._need(")")
+        return formula
+
+    def _test(self, listed: bool) -> Test:
+        name = self._name()
+        operator = self._kinds[self._at]
+        if operator not in OPERATORS:
+            return Test(name)
+        self._at += 1
+        value = self._name("a state or a number")
+        return Test(name, operator, value if listed else self._with_decimals(value, thousands=True))
+
+    def _names(self) -> list[str]:
+        names = [self._name("a state")]
+        while self._goes_on():
+            names.append(self._name("a state"))
+        return names
+
+    def _goes_on(self) -> bool:
+        """Take a comma or semicolon that continues a list, and leave one that starts another statement."""
+        at, kinds = self._at, self._kinds
+        if kinds[at] not in (",", ";") or kinds[at + 1] != NAME or kinds[at + 2] == ":":
+            return False
+        if kinds[at + 2] == "(" and self._texts[at + 1].lower() in _HEADS and kinds[at + 3] != "CF":
+            return False
+        self._at += 1
+        return True
+
+    def _probability(self, what: str) -> float:
+        return self._number(what, percent=True)
+
+    def _number(self, what: str, percent: bool) -> float:
+        start = self._at
+        text = self._with_decimals(self._name(what), thousands=not percent)
+        number = to_number(text, percent=percent)
+        if number is None:
+            self._at = start
+            raise self._expected(what)
+        return number
+
+    def _with_decimals(self, whole: str, thousands: bool) -> str:
+        """`whole`, and the digits after a decimal comma if one follows."""
+        at = self._at
+        if self._kinds[at] != "," or not whole.lstrip("+-").isdigit():
+            return whole
+        decimals = self._texts[at + 1]
+        if self._kinds[at + 1] != NAME or not _DECIMALS.fullmatch(decimals) or self._kinds[at + 2] == ":":
+            return whole
+        if thousands and len(decimals) == 3 and whole.strip("+-0"):
+            message = f"{whole},{decimals} is ambiguous; write {whole}{decimals} or {whole}.{decimals}"
+            raise ModelError(message, self.place)
+        self._at += 2
+        return f"{whole}.{decimals}"
+
+    def _name(self, what: str = "an event") -> str:
+        if self._kinds[self._at] != NAME or not self._texts[self._at].strip():
+            raise self._expected(what)
+        self._at += 1
+        return self._texts[self._at - 1]
+
+    def _take(self, kind: str) -> bool:
+        found = self._kinds[self._at] == kind
+        self._at += found
+        return found
+
+    def _need(self, kind: str, what: str = "") -> None:
+        if not self._take(kind):
+            raise self._expected(what or repr(kind))
+
+    def _expected(self, what: str) -> ModelError:
+        kind, text = self._kinds[self._at], self._texts[self._at]
+        found = "the end of the line" if kind == END else repr(text[:60])
+        if self._at and self._kinds[self._at - 1] == NAME:
+            found += f" after {self._texts[self._at - 1][:60]!r}"
+            if kind not in (END, NAME, "THEN"):
+                found += "; put a name that holds a keyword or punctuation in double quotes"
+        return ModelError(f"expected {what}, found {found}", self.place)
+
+
+def _joined(kind: str, inputs: list[Formula]) -> Formula:
+    return Combination(kind, inputs) if len(inputs) > 1 else inputs[0]

@@ -1,0 +1,117 @@
+"""The words of the rule language."""
+
+import re
+import unicodedata
+from decimal import Decimal
+
+from ...model import ModelError
+
+NAME, END, K_OF = "name", "end", "k of"
+
+# Each character maps to one character, so that a match on the plain line also indexes the typed one.
+_PLAIN = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | str.maketrans(
+    "。、\ufeff\u200b\u2060\x1a", ".,    "
+)
+del _PLAIN[ord("＂")], _PLAIN[ord("＼")]
+_SYNONYMS = {"==": "=", "<>": "!=", "≠": "!=", "≥": ">=", "≤": "<=", "∧": "AND", "∨": "OR", "¬": "NOT"}
+
+_LETTER = r"""[^\s(),:;=<>!"“”„＂#≠≥≤∧∨¬]"""
+_KEYWORD = rf"""
+    (?: IF | THEN | AND | OR | NOT | XOR | &&? | \|\|?
+      | (?-i:WITH) | with (?! \s+ (?!CF\b) [^\W\d] )      # "contact with water" is a name
+    ) (?!{_LETTER})
+  | CF (?= \s* [=:] \s* [-+.\d] )
+"""
+_TOKEN = re.compile(
+    rf"""
+      (?P<symbol> [<>=!]= | <> | [(),:;=<>≠≥≤∧∨¬] | {_KEYWORD} )
+    | (?: AT \s+ LEAST \s+ )? (?P<count> \d{{1,9}} ) \s+ (?: OUT \s+ )? OF (?= \s* \( )
+    | (?P<name> {_LETTER}++ (?: \s++ (?!{_KEYWORD}) {_LETTER}++ )*+ )
+    | (?P<quoted> " (?: [^"\\] | \\. )*+ " | [“„＂] [^“”＂]*+ [“”＂] )
+    | (?P<comment> \# .* )
+    | (?P<stray> \S )
+    """,
+    re.VERBOSE | re.IGNORECASE | re.DOTALL,
+)
+_LABEL = re.compile(r"""(?!\s*+IF\s)([^:"“„＂#]++):(?=\s*(?:IF|LEAK)\b)""", re.IGNORECASE)
+_ESCAPE = re.compile(r'\\(["\\n]|u[0-9a-fA-F]{4})')
+_NUMBER = re.compile(r"([-+]?(?:\d++\.?\d*+|\.\d++)(?:[eE][-+]?\d{1,4})?)\s*(%?)")
+
+
+class Quoted(str):
+    """A name that must be matched exactly."""
+
+    __slots__ = ()
+
+
+def tokenize(line: str, *, statement: bool = True) -> tuple[list[str], list[str]]:
+    """The kind and the text of each token, then END. The kind of a keyword or a symbol is itself.
+
+    A `statement` may start with a label, which needs no quotes, and end with a full stop.
+    """
+    plain = line if line.isascii() and "\x1a" not in line else line.translate(_PLAIN)
+    kinds: list[str] = []
+    texts: list[str] = []
+    start = 0
+    if statement and ":" in plain and (label := _LABEL.match(plain)) and label[1].strip():
+        start = label.end()
+        kinds += NAME, ":"
+        texts += " ".join(line[len(label[1]) - len(label[1].lstrip()) : start - 1].split()), ":"
+    for match in _TOKEN.finditer(plain, start):
+        group, text = match.lastgroup, match[0]
+        if group == "symbol":
+            kinds.append(_SYNONYMS.get(text) or text.upper())
+        elif group == "name":
+            kinds.append(NAME)
+            text = " ".join((text if plain is line else line[match.start() : match.end()]).split())
+        elif group == "count":
+            kinds.append(K_OF)
+            text = match["count"]
+        elif group == "quoted":
+            kinds.append(NAME)
+            text = line[match.start() + 1 : match.end() - 1]
+            text = Quoted(_ESCAPE.sub(_unescaped, text) if match[0][0] == '"' else text)
+        elif group == "stray":
+            if text == "!":
+                raise ModelError("expected != or NOT, found '!'; put a name that holds it in quotes")
+            raise ModelError(f"expected a closing quote to match {text}")
+        elif not statement or (text[1:2].isdigit() and kinds[-1:] == [NAME] and _may_go_on(texts[-1])):
+            raise ModelError(f"{text[:20]!r} would be a comment; put a name that holds # in quotes")
+        else:
+            break
+        texts.append(text)
+    if statement and kinds[-1:] == [NAME] and type(texts[-1]) is str and texts[-1][-1] in ".。．":
+        texts[-1] = texts[-1][:-1].rstrip()
+        if not texts[-1]:
+            del kinds[-1], texts[-1]
+    kinds.append(END)
+    texts.append("")
+    return kinds, texts
+
+
+def to_number(text: str, *, percent: bool = False) -> float | None:
+    """The number that `text` spells, if it does. 7% is exactly 0.07."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text).replace("−", "-")
+    match = _NUMBER.fullmatch(text)
+    if match is None or (match[2] and not percent):
+        return None
+    if not match[2]:
+        return float(match[1])
+    sign, digits, exponent = Decimal(match[1]).as_tuple()
+    return float(Decimal((sign, digits, int(exponent) - 2)))
+
+
+def quoted(name: str) -> str:
+    escaped = name.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
+    letters = (c if c.isprintable() or c > "\uffff" else f"\\u{ord(c):04x}" for c in escaped)
+    return f'"{"".join(letters)}"'
+
+
+def _unescaped(match: re.Match[str]) -> str:
+    code = match[1]
+    return chr(int(code[1:], 16)) if code[0] == "u" else code.replace("n", "\n")
+
+
+def _may_go_on(name: str) -> bool:
+    return not isinstance(name, Quoted) and to_number(name, percent=True) is None

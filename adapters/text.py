@@ -1,0 +1,52 @@
+"""Opening model files and tables, with the errors and limits that all formats share."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TextIO, TypeAlias
+
+from ..model import ModelError, Place
+
+FilePath: TypeAlias = str | os.PathLike[str]
+
+MAX_BYTES = 100_000_000
+"""The largest model file. 100,000 rules take about 4 MB."""
+
+
+def check_size(path: FilePath) -> None:
+    size = Path(path).stat().st_size
+    if size > MAX_BYTES:
+        message = f"the file has {size / 1e6:,.0f} MB, and the limit for a model is {MAX_BYTES / 1e6:.0f} MB"
+        raise ModelError(message, Place(str(path)))
+
+
+def not_text(path: FilePath, encoding: str | None) -> ModelError:
+    return ModelError(
+        f"the file is not {encoding or 'UTF-8'} text; save it as UTF-8, or name its encoding with "
+        "encoding= or --encoding (such as cp1252, gbk or utf-16)",
+        Place(str(path)),
+    )
+
+
+@contextmanager
+def open_text(path: FilePath, encoding: str | None) -> Iterator[TextIO]:
+    """The file, with its line ends as they are."""
+    try:
+        "".encode(encoding or "utf-8")
+    except LookupError:
+        raise ModelError(f"unknown encoding {encoding!r}; try cp1252, gbk or utf-16") from None
+    with open(path, encoding=encoding or "utf-8-sig", newline="") as file:
+        try:
+            yield file
+        except UnicodeError:
+            raise not_text(path, encoding) from None
+
+
+def read_text(path: FilePath, encoding: str | None) -> str:
+    check_size(path)
+    with open_text(path, encoding) as file:
+        text = file.read()
+    if "\0" in text:
+        raise not_text(path, encoding)
+    return text
