@@ -1,1 +1,5 @@
-"""Open-PSA fault trees."""
+"""Fault trees in the Open-PSA Model Exchange Format 2.0."""
+
+from .read import read_openpsa
+
+__all__ = ["read_openpsa"]

@@ -1,0 +1,159 @@
+"""The definitions in a set of files, and what a name refers to from inside a fault tree or component."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from ..xmltree import Element, read_xml
+
+ORIGINAL_NAME = "causalkit-name"
+"""The attribute that keeps a name which is not an Open-PSA identifier."""
+
+_EVENTS = {"define-gate": "gate", "define-basic-event": "basic-event", "define-house-event": "house-event"}
+_REFUSED = {
+    "define-substitution": "substitution",
+    "define-alignment": "alignment",
+    "define-mission": "mission",
+    "define-event-tree": "event tree",
+    "define-initiating-event": "initiating event",
+    "define-extern-library": "external library",
+    "define-extern-function": "external function",
+}
+
+
+class Definition(NamedTuple):
+    kind: str
+    name: str
+    """Its name in the diagram: the full path if it is private."""
+    scope: str
+    """The path of its container, with a final dot."""
+    element: Element
+    body: list[Element]
+
+
+class Namespace:
+    def __init__(self) -> None:
+        self.definitions: list[Definition] = []
+        self._public: dict[str, Definition] = {}
+        self._by_path: dict[str, Definition] = {}
+        self.private: dict[str, Definition] = {}
+        """One private definition for each short name."""
+
+    def add(self, kind: str, element: Element, scope: str, public: bool) -> Definition:
+        name = element.get("name")
+        public = _is_public(element, public) if "role" in element.attributes else public
+        shown = name if public or not scope else scope + name
+        body = element if len(element) == 1 and element[0].tag not in ("label", "attributes") else None
+        if body is None:
+            notes = (note.attributes for part in element if part.tag == "attributes" for note in part)
+            kept = (note.get("value", "") for note in notes if note.get("name") == ORIGINAL_NAME)
+            shown = next(kept, shown)
+        found = Definition(kind, shown, scope, element, body or content(element))
+        first = self._by_path.setdefault(scope + name, found) if scope else found
+        if first is found and (public or not scope):
+            first = self._public.setdefault(name, found)
+        if first is not found:
+            raise element.error(f"{name!r} is defined already ({first.element.place})")
+        if not public:
+            self.private[name] = found
+        self.definitions.append(found)
+        return found
+
+    def find(self, name: str, scope: str) -> Definition | None:
+        """The nearest definition: by local path from the inside out, then by full path or public name."""
+        if self.private or "." in name:
+            while scope:
+                if found := self._by_path.get(scope + name):
+                    return found
+                scope = scope[: scope.rfind(".", 0, -1) + 1]
+        return self._public.get(name) or self._by_path.get(name)
+
+
+class Model:
+    """Events, parameters and common-cause groups, each group with the definitions of its members."""
+
+    def __init__(self, paths: list[Path], encoding: str | None) -> None:
+        self.events, self.parameters = Namespace(), Namespace()
+        self.groups: list[tuple[Element, str, list[Definition]]] = []
+        self._paths = paths
+        for path in paths:
+            root = read_xml(path, encoding)
+            if root.tag not in ("opsa-mef", "open-psa"):
+                raise root.error(f"expected an Open-PSA file, which starts with <opsa-mef>, not <{root.tag}>")
+            self._gather(root, "", True)
+
+    def _gather(self, container: Element, scope: str, public: bool) -> None:
+        for element in content(container):
+            tag = element.tag
+            if tag in _EVENTS:
+                self.events.add(_EVENTS[tag], element, scope, public)
+            elif tag == "define-parameter":
+                self.parameters.add("parameter", element, scope, public)
+            elif tag in ("define-fault-tree", "define-component"):
+                self._gather(element, f"{scope}{element.get('name')}.", _is_public(element, public))
+            elif tag == "model-data":
+                self._gather(element, scope, public)
+            elif tag == "define-CCF-group":
+                inherited = _is_public(element, public)
+                listed = only(element, "members")
+                members = [self.events.add("member", member, scope, inherited) for member in listed]
+                self.groups.append((element, scope, members))
+            elif tag.rpartition(":")[2] == "include":
+                self._check_include(element, scope)
+            else:
+                what = f"the {_REFUSED[tag]} " if tag in _REFUSED else ""
+                name = f" {element.attributes['name']!r}" if "name" in element.attributes else ""
+                raise element.error(
+                    f"cannot carry {what}<{tag}>{name}: a diagram holds fault trees, their data "
+                    "and common-cause groups, and leaving it out could change the answers"
+                )
+
+    def _check_include(self, element: Element, scope: str) -> None:
+        """An include is met by loading that file too, so no file is ever opened on a file's word."""
+        target = element.attributes.get("href") or element.get("file")
+        if scope:
+            raise element.error(f"cannot include {target!r} inside a fault tree; move it to the top level")
+        if all(path.name != target.replace("\\", "/").rpartition("/")[2] for path in self._paths):
+            raise element.error(
+                f"the include of {target!r} is not followed; give that file too, to load both"
+            )
+
+
+def content(element: Element) -> list[Element]:
+    """The children that carry meaning."""
+    return [child for child in element if child.tag not in ("label", "attributes")]
+
+
+def only(element: Element, tag: str) -> Element:
+    found = [child for child in element if child.tag == tag]
+    if len(found) != 1:
+        raise element.error(f"<{element.tag}> needs one <{tag}>, not {len(found)}")
+    return found[0]
+
+
+def single(element: Element, body: list[Element], what: str) -> Element:
+    if len(body) != 1:
+        raise element.error(f"<{element.tag}> needs one {what}, not {len(body)}")
+    return body[0]
+
+
+def truth(element: Element) -> bool:
+    value = element.get("value")
+    if value.lower() not in ("true", "false", "1", "0"):
+        raise element.error(f"expected true or false, found {value!r}")
+    return value.lower() in ("true", "1")
+
+
+def count(element: Element, attribute: str) -> int:
+    value = element.get(attribute)
+    if not value.isdecimal() or len(value) > 9:
+        raise element.error(f"{attribute} of <{element.tag}> must be a whole number, not {value!r}")
+    return int(value)
+
+
+def _is_public(element: Element, inherited: bool) -> bool:
+    if "role" not in element.attributes:
+        return inherited
+    role = element.get("role")
+    if role not in ("public", "private"):
+        raise element.error(f"a role is public or private, not {role!r}")
+    return role == "public"

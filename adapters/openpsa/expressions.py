@@ -1,0 +1,149 @@
+"""The stochastic layer: the value of an expression at a mission time. A distribution stands for its mean."""
+
+import math
+import operator
+from collections.abc import Callable, Iterator
+from functools import reduce
+
+from ..xmltree import Element
+from . import reliability
+from .definitions import Definition, Namespace, single, truth
+
+HOURS_PER_YEAR = 8760.0
+_MANY = -1
+_UNARY = ("acos", "asin", "atan", "cos", "cosh", "exp", "log", "log10", "sin", "sinh", "tan", "tanh", "sqrt")
+_COMPARISONS = {"eq": "eq", "df": "ne", "lt": "lt", "gt": "gt", "leq": "le", "geq": "ge"}
+_MODELS: dict[tuple[str, int], Callable[..., float]] = {
+    ("exponential", 2): reliability.exponential,
+    ("exponential", 4): reliability.glm,
+    ("GLM", 4): reliability.glm,
+    ("Weibull", 4): reliability.weibull,
+    ("periodic-test", 4): reliability.instant_repair,
+    ("periodic-test", 5): reliability.instant_test,
+    ("periodic-test", 11): reliability.periodic_test,
+}
+_FUNCTIONS: dict[tuple[str, int], Callable[..., float]] = {
+    **_MODELS,
+    **{(name, 1): getattr(math, name) for name in (*_UNARY, "ceil", "floor")},
+    **{(tag, 2): getattr(operator, name) for tag, name in _COMPARISONS.items()},
+    ("pi", 0): lambda: math.pi,
+    ("neg", 1): operator.neg,
+    ("abs", 1): abs,
+    ("not", 1): operator.not_,
+    ("mod", 2): math.fmod,
+    ("pow", 2): math.pow,
+    ("add", _MANY): lambda *terms: math.fsum(terms),
+    ("sub", _MANY): lambda *terms: reduce(operator.sub, terms),
+    ("mul", _MANY): lambda *terms: math.prod(terms),
+    ("div", _MANY): lambda *terms: reduce(operator.truediv, terms),
+    ("min", _MANY): lambda *terms: min(terms),
+    ("max", _MANY): lambda *terms: max(terms),
+    ("mean", _MANY): lambda *terms: math.fsum(terms) / len(terms),
+    ("and", _MANY): lambda *terms: all(terms),
+    ("or", _MANY): lambda *terms: any(terms),
+    ("uniform-deviate", 2): lambda low, high: (low + high) / 2,
+    ("normal-deviate", 2): lambda mean, deviation: mean,
+    ("lognormal-deviate", 2): lambda mu, sigma: math.exp(mu + sigma * sigma / 2),
+    ("lognormal-deviate", 3): lambda mean, error_factor, level: mean,
+    ("gamma-deviate", 2): operator.mul,
+    ("beta-deviate", 2): lambda alpha, beta: alpha / (alpha + beta),
+}
+
+
+class Evaluator:
+    def __init__(self, parameters: Namespace, mission_time: float) -> None:
+        self._parameters, self._mission_time = parameters, mission_time
+        self._known: dict[int, float] = {}
+        for definition in parameters.definitions:
+            self._settle(definition)
+
+    def value(self, element: Element, scope: str) -> float:
+        try:
+            value = float(self._evaluate(element, scope))
+        except (ArithmeticError, ValueError) as error:
+            raise element.error(f"<{element.tag}> has no value: {error}") from None
+        if not math.isfinite(value):
+            raise element.error(f"<{element.tag}> is not a finite number")
+        return value
+
+    def _evaluate(self, element: Element, scope: str) -> float:
+        tag = element.tag
+        if tag in ("float", "int"):
+            return float(element.get("value"))
+        if tag in ("bool", "constant"):
+            return truth(element)
+        if tag == "parameter":
+            return self._known[id(self._parameter(element, scope))]
+        if tag in ("system-mission-time", "mission-time"):
+            return self._mission_time / (HOURS_PER_YEAR if self._unit(element, scope) == "years" else 1)
+        if tag == "ite" and len(element) == 3:
+            return self.value(element[1] if self.value(element[0], scope) else element[2], scope)
+        if tag == "switch" and element:
+            chosen = (then for when, then in _pairs(element[:-1], "case") if self.value(when, scope))
+            return self.value(next(chosen, element[-1]), scope)
+        if tag == "histogram" and len(element) > 1:
+            return self._histogram(element, scope)
+        function = _FUNCTIONS.get((tag, len(element))) or (_FUNCTIONS.get((tag, _MANY)) if element else None)
+        if function is None:
+            if tag in ("ite", "switch", "histogram") or any(tag == known for known, _ in _FUNCTIONS):
+                raise element.error(f"<{tag}> cannot take {len(element)} arguments")
+            raise element.error(f"cannot evaluate <{tag}> as an expression")
+        if (tag, len(element)) in _MODELS:
+            self._check_units(element, scope)
+        return function(*[self.value(argument, scope) for argument in element])
+
+    def _histogram(self, element: Element, scope: str) -> float:
+        """The mean of a density that is constant in each bin, given by its upper bound and its weight."""
+        low, moment, total = self.value(element[0], scope), 0.0, 0.0
+        for bound, weighing in _pairs(element[1:], "bin"):
+            high, weight = self.value(bound, scope), self.value(weighing, scope)
+            if high <= low or weight < 0:
+                raise ValueError("its bounds must rise, and its weights cannot be negative")
+            low, moment, total = high, moment + weight * (low + high) / 2, total + weight
+        return moment / total
+
+    def _settle(self, wanted: Definition) -> None:
+        """Evaluate a parameter after those it uses, with no recursion for a long chain to overflow."""
+        path = {id(wanted): (wanted, self._used(wanted.body, wanted.scope))}
+        while path and id(wanted) not in self._known:
+            last, uses = next(reversed(path.values()))
+            used = next((one for one in uses if id(one) not in self._known), None)
+            if used is None:
+                self._known[id(last)] = self.value(single(last.element, last.body, "expression"), last.scope)
+                path.popitem()
+            elif id(used) in path:
+                raise used.element.error(f"the parameter {used.name!r} depends on itself")
+            else:
+                path[id(used)] = used, self._used(used.body, used.scope)
+
+    def _used(self, elements: list[Element], scope: str) -> Iterator[Definition]:
+        for element in elements:
+            if element.tag == "parameter":
+                yield self._parameter(element, scope)
+            yield from self._used(element, scope)
+
+    def _parameter(self, reference: Element, scope: str) -> Definition:
+        found = self._parameters.find(reference.get("name"), scope)
+        if found is None:
+            raise reference.error(f"the parameter {reference.get('name')!r} is not defined")
+        defined, asked = found.element.attributes.get("unit"), reference.attributes.get("unit")
+        if defined and asked and defined != asked:
+            raise reference.error(f"the parameter {found.name!r} is in {defined}, not {asked}")
+        return found
+
+    def _unit(self, element: Element, scope: str) -> str | None:
+        if element.tag == "parameter":
+            return self._parameter(element, scope).element.attributes.get("unit")
+        return element.attributes.get("unit", "hours" if element.tag.endswith("mission-time") else None)
+
+    def _check_units(self, model: Element, scope: str) -> None:
+        units = {(self._unit(argument, scope) or "").removesuffix("-1") for argument in model}
+        if len(scales := sorted(units & {"hours", "years", "fit"})) > 1:
+            raise model.error(f"<{model.tag}> mixes {' and '.join(scales)}; give its rates per hour")
+
+
+def _pairs(elements: list[Element], tag: str) -> Iterator[Element]:
+    for element in elements:
+        if element.tag != tag or len(element) != 2:
+            raise element.error(f"expected <{tag}> with two expressions, found <{element.tag}>")
+        yield element

@@ -1,0 +1,141 @@
+"""From fault trees to a diagram. A gate becomes an intermediate event with one certain link."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from numbers import Real
+from pathlib import Path
+
+from ...model import Diagram, ModelError
+from ..folding import Folded, negation, parity, vote
+from ..xmltree import Element
+from .common_cause import MAX_EVENTS, add_group
+from .definitions import Definition, Model, count, single, truth
+from .expressions import HOURS_PER_YEAR, Evaluator
+
+_REFERENCES = ("basic-event", "gate", "event", "house-event")
+_CONNECTIVES: dict[str, Callable[[Element, list[Folded]], Folded]] = {
+    "or": lambda _, inputs: vote(1, inputs),
+    "and": lambda _, inputs: vote(len(inputs), inputs),
+    "not": lambda _, inputs: negation(inputs[0]),
+    "nor": lambda _, inputs: negation(vote(1, inputs)),
+    "nand": lambda _, inputs: negation(vote(len(inputs), inputs)),
+    "xor": lambda _, inputs: parity(inputs),
+    # IFF is associative: it holds when an even number of its inputs do not.
+    "iff": lambda _, inputs: parity([*inputs, len(inputs) % 2 == 0]),
+    "imply": lambda _, inputs: vote(1, [negation(inputs[0]), inputs[1]]),
+    "atleast": lambda gate, inputs: vote(_least(gate), inputs),
+    "cardinality": lambda gate, inputs: vote(
+        2, [vote(_least(gate), inputs), negation(vote(count(gate, "max") + 1, inputs))]
+    ),
+}
+_ARITY = {"not": 1, "imply": 2}
+
+
+def read_openpsa(paths: list[Path], *, encoding: str | None, mission_time: float | None) -> Diagram:
+    """The one model that the files define together, with failure models taken at `mission_time` hours."""
+    hours = HOURS_PER_YEAR if mission_time is None else mission_time
+    if isinstance(hours, bool) or not isinstance(hours, Real) or not 0 <= float(hours) < math.inf:
+        raise ModelError(f"the mission time must be a number of hours, 0 or more, not {hours!r}")
+    return _Reader(Model(paths, encoding), float(hours)).read()
+
+
+class _Reader:
+    def __init__(self, model: Model, mission_time: float) -> None:
+        self.model, self.diagram = model, Diagram()
+        self.value = Evaluator(model.parameters, mission_time).value
+        self.named: dict[str, Definition] = {}
+        for definition in model.events.definitions:
+            first = self.named.setdefault(definition.name, definition)
+            if first is not definition:
+                raise definition.element.error(f"{first.name!r} is defined already ({first.element.place})")
+
+    def read(self) -> Diagram:
+        diagram = self.diagram
+        for definition in self.named.values():
+            try:
+                self.add(definition)
+            except ModelError as error:
+                raise error if error.line else definition.element.error(error.message) from None
+        room = MAX_EVENTS
+        for group, scope, members in self.model.groups:
+            names = [member.name for member in members]
+            room = add_group(diagram, group, names, partial(self.value, scope=scope), room)
+        if diagram.loops:
+            loop = diagram.loops[0]
+            raise self.named[loop[0]].element.error(
+                f"the gates {', '.join(map(repr, loop[:20]))} form a loop, which Open-PSA forbids; "
+                "write the feedback as rules, and load them with the fault tree"
+            )
+        return diagram
+
+    def add(self, definition: Definition) -> None:
+        kind, name, scope, element, body = definition
+        diagram, place = self.diagram, element.place
+        if kind == "gate":
+            cause = self.formula(single(element, body, "formula"), scope)
+            diagram.add_basic(name, place=place)  # so that a top event comes before its causes
+            if isinstance(cause, bool):
+                diagram.add_leak(name, float(cause), place=place)
+            else:
+                diagram.add_link(cause, name, place=place)
+        elif kind == "house-event":
+            diagram.add_prior(
+                name, float(bool(body) and truth(single(element, body, "constant"))), place=place
+            )
+        elif kind == "basic-event" and body:
+            diagram.add_prior(name, self.value(single(element, body, "expression"), scope), place=place)
+        else:
+            diagram.add_basic(name, place=place)
+
+    def formula(self, element: Element, scope: str) -> Folded:
+        tag = element.tag
+        if tag in _REFERENCES:
+            found = self.model.events.find(element.attributes.get("name", ""), scope)
+            return found.name if found and found.kind == tag else self.reference(element, scope)
+        if tag == "constant":
+            return truth(element)
+        if tag not in _CONNECTIVES:
+            raise element.error(f"expected an event or one of {', '.join(_CONNECTIVES)}, found <{tag}>")
+        if not element or len(element) != _ARITY.get(tag, len(element)):
+            raise element.error(f"<{tag}> cannot take {len(element)} arguments")
+        if tag == "cardinality" and any(inner.tag == tag for inner in _below(element)):
+            # Each level would double the formula, which names its inputs twice.
+            raise element.error("a <cardinality> inside another needs a gate of its own")
+        return _CONNECTIVES[tag](element, [self.formula(child, scope) for child in element])
+
+    def reference(self, element: Element, scope: str) -> str:
+        name = element.get("name")
+        kind = element.attributes.get("type", "event") if element.tag == "event" else element.tag
+        found = self.model.events.find(name, scope)
+        if found is None:
+            private = self.model.events.private.get(name)
+            # A basic event needs no definition; it then has no prior.
+            if (
+                kind in ("event", "basic-event")
+                and "." not in name
+                and not private
+                and name not in self.named
+            ):
+                return name
+            hint = f"; {private.name!r} is private, and needs its path" if private else ""
+            raise element.error(f"the {kind} {name!r} is not defined{hint}")
+        if kind not in ("event", "basic-event" if found.kind == "member" else found.kind):
+            raise element.error(
+                f"{name!r} is used as a {kind}, but is a {found.kind} ({found.element.place})"
+            )
+        return found.name
+
+
+def _least(gate: Element) -> int:
+    least = count(gate, "min")
+    if least > len(gate) or (gate.tag == "cardinality" and least > count(gate, "max")):
+        raise gate.error(f"<{gate.tag}> of {len(gate)} arguments can never have min={least} of them")
+    return least
+
+
+def _below(element: Element) -> list[Element]:
+    found = list(element)
+    for inner in found:
+        found += inner
+    return found

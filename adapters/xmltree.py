@@ -1,0 +1,72 @@
+"""XML as a tree that remembers its lines. It expands no entity and opens no other file.
+
+Expat is driven directly because ElementTree's fast parser forgets lines.
+"""
+
+from pathlib import Path
+from typing import NoReturn
+from xml.parsers import expat
+
+from ..model import ModelError, Place
+from .text import check_size, not_text, read_text
+
+MAX_DEPTH = 200
+
+
+class Element(list["Element"]):
+    """The list of an element's children."""
+
+    __slots__ = ("attributes", "file", "line", "tag")
+    tag: str
+    attributes: dict[str, str]
+    file: str
+    line: int
+
+    @property
+    def place(self) -> Place:
+        return Place(self.file, self.line)
+
+    def error(self, message: str) -> ModelError:
+        return ModelError(message, self.place)
+
+    def get(self, attribute: str) -> str:
+        value = self.attributes.get(attribute, "").strip()
+        if not value:
+            raise self.error(f"<{self.tag}> needs the attribute {attribute!r}")
+        return value
+
+
+def read_xml(path: Path, encoding: str | None) -> Element:
+    """The root of a file. With no `encoding`, the file's own declaration gives it, as XML prescribes."""
+    check_size(path)
+    data = read_text(path, encoding) if encoding else path.read_bytes()
+    file, parser, open_elements = str(path), expat.ParserCreate(), [Element()]
+
+    def start(tag: str, attributes: dict[str, str]) -> None:
+        element = Element()
+        element.tag, element.attributes = tag, attributes
+        element.file, element.line = file, parser.CurrentLineNumber
+        open_elements[-1].append(element)
+        open_elements.append(element)
+        if len(open_elements) > MAX_DEPTH + 1:
+            raise element.error(f"elements nest more than {MAX_DEPTH} deep")
+
+    def refuse_entity(name: str, *_: object) -> NoReturn:
+        message = f"the entity {name!r} is not expanded; write its text out, or load the files together"
+        raise ModelError(message, Place(file, parser.CurrentLineNumber))
+
+    parser.StartElementHandler = start
+    parser.EndElementHandler = lambda _: open_elements.pop()
+    parser.EntityDeclHandler = parser.SkippedEntityHandler = refuse_entity
+    try:
+        parser.Parse(data, True)
+    except expat.ExpatError as error:
+        cause = expat.ErrorString(error.code)
+        if "token" in cause and isinstance(data, bytes) and not data[parser.ErrorByteIndex :][:1].isascii():
+            raise not_text(path, encoding) from None
+        raise ModelError(f"the file is not well-formed XML: {cause}", Place(file, error.lineno)) from None
+    except (LookupError, ValueError):  # a declared encoding that expat lacks
+        raise not_text(path, encoding) from None
+    finally:
+        parser.StartElementHandler = parser.EntityDeclHandler = parser.SkippedEntityHandler = None
+    return open_elements[0].pop()
