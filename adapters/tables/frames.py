@@ -1,0 +1,241 @@
+"""Tables to and from DataFrames."""
+
+import io
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
+from ...atomic import replacing
+from ...model import Diagram, ModelError, Place
+from ..text import FilePath
+from .columns import Column, Typist, without_gaps
+from .delimited import FORMULA, Delimited, guarded
+from .grid import Grid, Row
+from .opening import WORKBOOKS, open_grids
+
+_CHUNK_CHARACTERS, _CHUNK_CELLS = 4_000_000, 1_000_000
+_Block = tuple[Any, list[Column]]
+"""The line of each row, and the columns as text."""
+
+
+def read_table(
+    path: FilePath, *, encoding: str | None = None, diagram: Diagram | None = None
+) -> pd.DataFrame:
+    """A CSV, xlsx or Parquet table, indexed by the line of each row. A gap is a missing value.
+
+    Columns that name events of `diagram` take its spelling, and keep their states as text.
+    """
+    return list(_frames(Path(path).expanduser(), encoding, diagram, whole=True)).pop()
+
+
+def read_chunks(
+    path: FilePath, *, encoding: str | None = None, diagram: Diagram | None = None
+) -> Iterator[pd.DataFrame]:
+    """`read_table` in one or more pieces, in constant memory. Each piece is typed on its own."""
+    return _frames(Path(path).expanduser(), encoding, diagram, whole=False)
+
+
+def write_table(frame: pd.DataFrame, path: FilePath) -> None:
+    """Write a table without its index, in the format that the suffix names. No cell becomes a formula."""
+    write_chunks([frame], path)
+
+
+def write_chunks(frames: Iterable[pd.DataFrame], path: FilePath) -> None:
+    """`write_table` for pieces that have the same columns."""
+    suffix = Path(path).suffix.lower()
+    if suffix not in (".csv", ".tsv", ".txt", ".xlsx", ".parquet", ""):
+        raise ModelError(
+            f"cannot write a table as {suffix}; use .csv, .tsv, .xlsx or .parquet", Place(str(path))
+        )
+    with replacing(path) as draft:
+        if suffix in WORKBOOKS:
+            from .workbook import write_workbook
+
+            write_workbook(_cells(frames), draft)
+        elif suffix == ".parquet":
+            _write_parquet(frames, draft)
+        else:
+            with draft.open("wb") as file:
+                write_csv(frames, file, delimiter="\t" if suffix == ".tsv" else ",")
+
+
+def write_csv(frames: Iterable[pd.DataFrame], file: BinaryIO, *, delimiter: str = ",") -> None:
+    """Write pieces of a table to an open binary file, as UTF-8."""
+    for count, frame in enumerate(frames):
+        table = _arrow(frame)
+        columns = [
+            pc.replace_substring_regex(column, f"^({FORMULA})", r"'\1")
+            if column.type == pa.string()
+            else column
+            for column in table.columns
+        ]
+        table = pa.table(columns, names=[guarded(name) for name in table.column_names])
+        csv.write_csv(table, file, csv.WriteOptions(include_header=not count, delimiter=delimiter))
+
+
+def _frames(path: Path, encoding: str | None, diagram: Diagram | None, whole: bool) -> Iterator[pd.DataFrame]:
+    if path.suffix.lower() == ".parquet":
+        yield from _read_parquet(path, diagram, whole)
+        return
+    with open_grids(path, encoding, diagram.find if diagram else None) as grids:
+        # A workbook may open with a cover sheet, or end with notes.
+        grid = max(grids, key=lambda one: (one.recognised, len(one.names) > 1, min(len(one.head), 1)))
+        grid.check()
+        names = _respelt(grid.names, diagram, Place(grid.file, grid.line))
+        events = [diagram.events.get(name) for name in names] if diagram else []
+        states = {event.name: event.states for event in events if event and event.states and not event.cuts}
+        typist = Typist(grid.file, grid.delimiter)
+        blocks = _blocks(grid)
+        for lines, texts in [_joined(blocks)] if whole else blocks:
+            columns = dict(zip(names, texts, strict=True))
+            typed = typist.typed({name: text for name, text in columns.items() if name not in states}, lines)
+            typed |= {name: without_gaps(columns[name], listed) for name, listed in states.items()}
+            yield _frame(pa.table({name: typed[name] for name in names}), lines)
+
+
+def _respelt(names: list[str], diagram: Diagram | None, place: Place) -> list[str]:
+    spelt: dict[str, str] = {}
+    for name in names:
+        found = (diagram and diagram.find(name)) or " ".join(name.split())
+        if found in spelt:
+            raise ModelError(f"the columns {spelt[found]!r} and {name!r} both name {found!r}", place)
+        spelt[found] = name
+    return list(spelt)
+
+
+def _frame(table: Any, lines: Any) -> pd.DataFrame:
+    frame: pd.DataFrame = table.to_pandas(
+        types_mapper={pa.bool_(): pd.BooleanDtype()}.get, ignore_metadata=True
+    )
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        if column.type == pa.bool_() and not column.null_count:
+            frame[name] = frame[name].astype(bool)
+    frame.index = pd.Index(lines, name="line", dtype="int64")
+    return frame
+
+
+def _blocks(grid: Grid) -> Iterator[_Block]:
+    """At least one block, and an empty one only if the table has no rows."""
+    if isinstance(grid, Delimited):
+        first = _block(grid, grid.fitted(chain(grid.head, grid.first_rows)))
+        later: Iterator[_Block] = _delimited_blocks(grid)
+    else:
+        rows, size = grid.rows(), max(1, _CHUNK_CELLS // len(grid.names))
+        first = _block(grid, [])
+        later = (_block(grid, piece) for piece in iter(lambda: list(islice(rows, size)), []))
+    later = (block for block in later if len(block[0]))
+    yield _joined([first, *islice(later, 1)])
+    yield from later
+
+
+def _block(grid: Grid, rows: Iterable[Row]) -> _Block:
+    listed = list(rows)
+    columns = list(zip(*(cells for _, cells in listed), strict=True)) or [()] * len(grid.names)
+    return np.array([line for line, _ in listed], dtype=np.int64), [pa.array(c, pa.string()) for c in columns]
+
+
+def _joined(blocks: Iterable[_Block]) -> _Block:
+    lines, columns = zip(*blocks, strict=True)
+    return np.concatenate(lines), [pa.chunked_array(_pieces(parts)) for parts in zip(*columns, strict=True)]
+
+
+def _pieces(parts: Iterable[Column]) -> list[Column]:
+    return [piece for part in parts for piece in getattr(part, "chunks", [part])]
+
+
+def _delimited_blocks(grid: Delimited) -> Iterator[_Block]:
+    while lines := grid.source.readlines(_CHUNK_CHARACTERS):
+        yield _regular_block(grid, lines) or _block(grid, grid.fitted(grid.parse(lines)))
+
+
+def _regular_block(grid: Delimited, lines: list[str]) -> _Block | None:
+    """The block by Arrow's parser, if each line is one full row and needs nothing that `Grid` does."""
+    text, width = "".join(lines), len(grid.header)
+    if '"' in text and (lines[-1].count('"') % 2 or f'{grid.delimiter} "' in text):
+        return None
+    names = [str(index) for index in range(width)]
+    try:
+        table = csv.read_csv(
+            io.BytesIO(text.encode()),
+            csv.ReadOptions(column_names=names, block_size=4 * len(text) + 1, use_threads=False),
+            csv.ParseOptions(delimiter=grid.delimiter, newlines_in_values=True, ignore_empty_lines=False),
+            csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+        )
+    except pa.ArrowInvalid:
+        return None
+    spaced = not text.isascii() or " " in text or (grid.delimiter != "\t" and "\t" in text)
+    cells = [pc.utf8_trim_whitespace(column) if spaced else column for column in table.columns]
+    if "'" in text:
+        cells = [pc.replace_substring_regex(column, f"^'({FORMULA})", r"\1") for column in cells]
+    filled = [pc.binary_length(column).to_numpy() > 0 for column in cells]
+    columns = [cells[at] for at in grid.columns]
+    stray = any(filled[at].any() for at in range(grid.columns[0], width) if not grid.header[at])
+    if stray or len(table) != len(lines) or pc.any(pc.equal(columns[0], grid.names[0])).as_py():
+        return None
+    kept = np.any([filled[at] for at in grid.columns], axis=0)
+    numbers = grid.read + 1 + np.flatnonzero(kept)
+    grid.read += len(lines)
+    return numbers, columns if kept.all() else [column.filter(kept) for column in columns]
+
+
+def _arrow(frame: pd.DataFrame) -> Any:
+    """Numbers, truth values and times as they are, and anything else as text."""
+    columns = []
+    for _, series in frame.items():
+        try:
+            column = pa.array(series, from_pandas=True)
+            if pa.types.is_dictionary(column.type):
+                column = column.cast(column.type.value_type)
+            if not pa.types.is_primitive(column.type):
+                column = column.cast(pa.string())
+        except pa.ArrowException:
+            column = pa.array(
+                series.astype(object).map(str).where(series.notna()), pa.string(), from_pandas=True
+            )
+        columns.append(column)
+    return pa.table(columns, names=[str(name) for name in frame.columns])
+
+
+def _cells(frames: Iterable[pd.DataFrame]) -> Iterator[Any]:
+    for count, table in enumerate(map(_arrow, frames)):
+        if not count:
+            yield table.column_names
+        yield from zip(*(column.to_pylist() for column in table.columns), strict=True)
+
+
+@contextmanager
+def _parquet(path: Path) -> Iterator[Any]:
+    from pyarrow import parquet
+
+    try:
+        yield parquet
+    except pa.ArrowException as error:
+        raise ModelError(f"not a usable Parquet table: {error}", Place(str(path))) from None
+
+
+def _read_parquet(path: Path, diagram: Diagram | None, whole: bool) -> Iterator[pd.DataFrame]:
+    with _parquet(path) as parquet, path.open("rb") as opened:
+        file, line = parquet.ParquetFile(opened), 1
+        stored = [name for name in file.schema_arrow.names if not name.startswith("__index_level_")]
+        names = _respelt(stored, diagram, Place(str(path)))
+        for table in (
+            [file.read(stored)] if whole or not file.metadata.num_rows else file.iter_batches(columns=stored)
+        ):
+            yield _frame(table.rename_columns(names), np.arange(line, line + len(table)))
+            line += len(table)
+
+
+def _write_parquet(frames: Iterable[pd.DataFrame], path: Path) -> None:
+    tables = map(_arrow, frames)
+    first = next(tables, pa.table({}))
+    with _parquet(Path(path.name)) as parquet, parquet.ParquetWriter(path, first.schema) as writer:
+        for table in chain([first], tables):
+            writer.write_table(table.cast(first.schema))

@@ -1,0 +1,139 @@
+"""Excel workbooks, as grids of text."""
+
+import datetime
+import math
+import re
+import warnings
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from functools import cache
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import openpyxl
+from openpyxl.cell import WriteOnlyCell
+from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
+from openpyxl.utils import column_index_from_string
+
+from ...model import ModelError, Place
+from ...model.conditions import number_text
+from .grid import Grid, Known, Row
+
+MAX_UNPACKED = 1_000_000_000
+MAX_ROWS, MAX_COLUMNS, MAX_CELL = 1_048_576, 16_384, 32_767
+"""Excel's own limits."""
+
+# openpyxl has no error of its own for a damaged file.
+_DAMAGED = (zipfile.BadZipFile, zlib.error, LookupError, ValueError, TypeError, SyntaxError, EOFError)
+_MERGED = re.compile(rb'mergeCell ref="([A-Z]{1,3})(\d{1,7}):[A-Z]{1,3}(\d{1,7})"')
+
+
+@contextmanager
+def open_sheets(path: Path, known: Known | None) -> Iterator[list[Grid]]:
+    """A grid for each visible sheet."""
+    with ExitStack() as stack:
+
+        @cache
+        def book(values: bool) -> Any:
+            with warnings.catch_warnings(action="ignore"):  # about styles and extensions
+                opened = openpyxl.load_workbook(path, read_only=True, data_only=values, keep_links=False)
+            return stack.enter_context(closing(opened))
+
+        with _explained(path):
+            with zipfile.ZipFile(path) as archive:
+                if sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED:
+                    raise ModelError("the workbook unpacks to over 1 GB; save it as CSV", Place(str(path)))
+            sheets = [sheet for sheet in book(False).worksheets if sheet.sheet_state == "visible"]
+        files = [f"{path}[{sheet.title}]" if len(sheets) > 1 else str(path) for sheet in sheets]
+        yield [Grid(file, _rows(file, sheet, book), known) for file, sheet in zip(files, sheets, strict=True)]
+
+
+def write_workbook(rows: Iterable[Sequence[object]], path: Path) -> None:
+    book = openpyxl.Workbook(write_only=True)
+    sheet = book.create_sheet("table")
+    sheet.freeze_panes = "A2"
+    try:
+        for count, row in enumerate(rows):
+            if count == MAX_ROWS or len(row) > MAX_COLUMNS:
+                raise ModelError(
+                    f"a workbook holds {MAX_ROWS:,} rows of {MAX_COLUMNS:,} cells; write a CSV file"
+                )
+            sheet.append([_cell(sheet, value) for value in row])
+    finally:
+        book.save(path)  # also removes openpyxl's scratch file
+
+
+def _cell(sheet: Any, value: Any) -> Any:
+    if value is None or isinstance(value, int | datetime.date) or value == "":
+        return None if value == "" else value
+    is_number = isinstance(value, float) and math.isfinite(value)
+    text = repr(float(value)) if is_number else str(value)
+    if len(text) > MAX_CELL or ILLEGAL_CHARACTERS_RE.search(text):
+        raise ModelError(f"a workbook cannot hold the cell {text[:40]!r}; write a CSV file")
+    # Left to itself, openpyxl drops a number's 17th digit and takes text that starts with = for a formula.
+    cell = WriteOnlyCell(sheet, text)
+    cell.data_type = "n" if is_number else "s"
+    return cell
+
+
+def _rows(file: str, sheet: Any, book: Any) -> Iterator[Row]:
+    with _explained(file):
+        sheet.reset_dimensions()  # some programs write them wrongly
+        merged = _merged_down(sheet)
+        running: dict[int, tuple[int, str]] = {}
+        results, taken = None, 0
+        for line, cells in enumerate(islice(sheet.iter_rows(), MAX_ROWS), 1):
+            values = [cell.value for cell in cells]
+            if formulas := [cell for cell in cells if cell.data_type == "f"]:
+                if results is None:
+                    twin = book(True)[sheet.title]
+                    twin.reset_dimensions()
+                    results = twin.iter_rows()
+                computed, taken = next(islice(results, line - taken - 1, None)), line
+                for cell in formulas:
+                    result = computed[cell.column - 1]
+                    if result.value is None and result.data_type == "n":
+                        message = (
+                            f"the formula in {cell.coordinate} has no stored value; open and save the file"
+                        )
+                        raise ModelError(message, Place(file, line))
+                    values[cell.column - 1] = result.value
+            texts = [_text(value) for value in values]
+            running = {column: run for column, run in running.items() if run[0] >= line}
+            running |= {column: (last, "".join(texts[column:][:1])) for column, last in merged.get(line, ())}
+            for column, (_, text) in running.items():
+                texts += [""] * (column + 1 - len(texts))
+                texts[column] = text
+            yield line, texts
+
+
+def _merged_down(sheet: Any) -> dict[int, list[tuple[int, int]]]:
+    """For each first row of merged cells, their columns and last rows. Read-only sheets do not tell."""
+    found: dict[int, list[tuple[int, int]]] = {}
+    with sheet._get_source() as source:
+        tail = b""
+        while piece := source.read(1 << 20):
+            for column, first, last in _MERGED.findall(tail + piece):
+                found.setdefault(int(first), []).append(
+                    (column_index_from_string(column.decode()) - 1, int(last))
+                )
+            tail = piece[-60:]
+    return found
+
+
+def _text(value: object) -> str:
+    if isinstance(value, float):
+        return number_text(value)
+    return "" if value is None else str(value).strip()
+
+
+@contextmanager
+def _explained(file: object) -> Iterator[None]:
+    try:
+        yield
+    except _DAMAGED as error:
+        message = f"the file is not an xlsx workbook, or is damaged or locked by a password ({error})"
+        raise ModelError(message, Place(str(file))) from None
