@@ -1,6 +1,8 @@
 """The command line. Each command is a module that exposes `command` and imports its work when it runs."""
 
 import importlib
+import io
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -39,7 +41,21 @@ def _without_traceback() -> Iterator[None]:
 
         if not isinstance(error, CausalKitError):
             raise
-        raise _Mistake(str(error)) from None
+        raise _Mistake(f"{error}{_reached(getattr(error, 'result', None))}") from None
+
+
+def _reached(result: Any) -> str:
+    """What to say of the estimate on a TooLarge, which is too wide to print as an answer."""
+    from ..display import text
+
+    if not hasattr(result, "interval") or not len(result) or result.method == "exact":
+        return ""
+    spans = [(name, belief.interval or (0, 0)) for name in result for belief in text.beliefs(result, name)]
+    name, widest = max(spans, key=lambda pair: pair[1][1] - pair[1][0])
+    return (
+        f". The widest interval was {text.span(widest, 3)}, for {name!r}; raise --seconds or --tolerance, "
+        f"or see the wide estimate with --method {result.method}"
+    )
 
 
 class _App(click.Group):
@@ -72,3 +88,5 @@ def main() -> None:
 
     Start with: causalkit demo
     """
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # names may be in any script, the terminal not

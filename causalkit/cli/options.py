@@ -16,6 +16,9 @@ _Command = TypeVar("_Command", bound=Callable[..., Any])
 
 model_argument = click.argument("model", nargs=-1, required=True)
 encoding_option = click.option("--encoding", metavar="NAME", help="Of the text files read.  [default: UTF-8]")
+mission_time_option = click.option(
+    "--mission-time", type=float, metavar="HOURS", help="For Open-PSA fault trees.  [default: 8760]"
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for programs.")
 evidence_option = click.option(
     "-e",
@@ -50,15 +53,33 @@ def query_options(command: _Command) -> _Command:
     return command
 
 
-def load_model(model: Sequence[str], encoding: str | None = None) -> "Diagram":
+def model_options(command: _Command) -> _Command:
+    """The three arguments of `load_model`."""
+    return model_argument(encoding_option(mission_time_option(command)))
+
+
+def top_option(default: int) -> Callable[[_Command], _Command]:
+    words = f"The most events in a printed table; 0 for all.  [default: {default}]"
+    return click.option("--top", type=click.IntRange(0), metavar="N", help=words)
+
+
+def rows_shown(top: int | None, default: int, as_json: bool) -> int | None:
+    if as_json and top is not None:
+        raise click.UsageError("--top shortens the printed tables; --json is always complete")
+    return default if top is None else top or None
+
+
+def load_model(
+    model: Sequence[str], encoding: str | None = None, mission_time: float | None = None
+) -> "Diagram":
     """The diagram in these files. A lone word that is not a file names a shipped example."""
     from ..adapters.files import example, load
 
-    if len(model) > 1:
-        return load(list(model), encoding=encoding)
-    if re.fullmatch(r"[\w-]+", model[0]) and not Path(model[0]).is_file():
+    if len(model) == 1 and re.fullmatch(r"[\w-]+", model[0]) and not Path(model[0]).is_file():
+        if mission_time is not None:
+            raise click.UsageError("--mission-time applies only to Open-PSA fault trees")
         return example(model[0])
-    return load(model[0], encoding=encoding)
+    return load(model, encoding=encoding, mission_time=mission_time)
 
 
 def read_query(diagram: "Diagram", asked: Mapping[str, Any]) -> dict[str, Any]:

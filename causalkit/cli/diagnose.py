@@ -1,0 +1,136 @@
+"""causalkit diagnose"""
+
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+from click.core import ParameterSource
+
+from . import options
+
+if TYPE_CHECKING:
+    from ..diagnosis.results import Diagnosis
+
+_TOP = 10
+_NEEDS = {
+    "output": "cases",
+    "keep": "cases",
+    "cases": "output",
+    "decision": "similar_to",
+    "features": "similar_to",
+}
+_FOR_A_LOG = {"model", "encoding", "mission_time", "cases", "output", "keep", "evidence", "likelihood", "do"}
+
+report_option = click.option("--report", metavar="FILE.html", help="Also write a self-contained HTML page.")
+
+
+@click.command("diagnose", short_help="What failed, why, and what to check next.")
+@options.query_options
+@click.option(
+    "-k", "--explanations", "k", type=click.IntRange(0), metavar="N", help="How many.  [default: 5]"
+)
+@click.option(
+    "--test", "tests", multiple=True, metavar="NAME", help="An event that can be checked.  [default: any]"
+)
+@options.top_option(_TOP)
+@click.option("-i", "--interactive", is_flag=True, help="Ask for the best check, take its result, and go on.")
+@report_option
+@options.json_option
+@click.option(
+    "--similar-to", metavar="CASES", help="Add the evidence of a table of past cases, or an example's."
+)
+@click.option("--decision", default="fault", metavar="COLUMN", help="Their outcome.  [default: fault]")
+@click.option(
+    "--feature", "features", multiple=True, metavar="NAME=VALUE", help="A detail that only they have."
+)
+@click.option("--cases", metavar="LOG", help="Diagnose each row of a table whose columns are events.")
+@click.option("-o", "--output", metavar="FILE.csv", help="Where the rows of --cases go.")
+@click.option("--keep", multiple=True, metavar="COLUMN", help="Copy a column of the log without reading it.")
+@options.model_options
+def command(
+    model: tuple[str, ...],
+    encoding: str | None,
+    mission_time: float | None,
+    top: int | None,
+    interactive: bool,
+    report: str | None,
+    as_json: bool,
+    similar_to: str | None,
+    decision: str,
+    features: tuple[str, ...],
+    cases: str | None,
+    output: str | None,
+    keep: tuple[str, ...],
+    **asked: Any,
+) -> None:
+    """Rank the faults of MODEL, explain the evidence, and say what to check next.
+
+    \b
+    causalkit diagnose cooling-loop -e "temperature alarm" --report out.html
+    causalkit diagnose cooling-loop --cases log.csv -o out.csv
+    """
+    _check_options(click.get_current_context())
+    shown = options.rows_shown(top, _TOP, as_json)
+    diagram = options.load_model(model, encoding, mission_time)
+    given = options.read_query(diagram, asked)
+    if cases and output:
+        from .log import diagnose_log
+
+        diagnose_log(diagram, cases, output, keep, encoding, **given)
+        return
+
+    from ..diagnosis import diagnose
+    from ..display.records import diagnosis_record
+    from ..display.terminal import print_diagnosis
+
+    source = None
+    if similar_to:
+        from ..adapters.cases import CaseEvidence
+        from . import similar
+
+        source = CaseEvidence(
+            similar.load_cases(similar_to, decision, encoding), similar.read_features(features)
+        )
+        given["sources"] = [source]
+
+    def run(evidence: dict[Any, Any]) -> "Diagnosis":
+        return diagnose(diagram, **given | {"evidence": evidence})
+
+    diagnosis = run(given.get("evidence", {}))
+    if interactive:
+        from .interview import interview
+
+        with redirect_stdout(sys.stderr if as_json else sys.stdout):
+            diagnosis = interview(diagnosis, run)
+    matches = None if source is None else source.similar(diagnosis.faults.evidence)
+    if report:
+        from ..display.report import write_report
+
+        write_report(diagnosis, report, title=f"Diagnosis: {Path(model[0]).stem}")
+    if as_json:
+        record = diagnosis_record(diagnosis)
+        options.print_json(record if matches is None else record | {"similar_cases": matches.to_dicts()})
+    else:
+        print_diagnosis(diagnosis, shown)
+        if matches is not None:
+            similar.show(matches)
+
+
+def _check_options(context: click.Context) -> None:
+    """Refuse an option that would have no effect, and a result that could not be written."""
+    flags = {str(option.name): option.opts[-1] for option in context.command.params}
+    given = [name for name in flags if context.get_parameter_source(name) is ParameterSource.COMMANDLINE]
+    for name in given:
+        if _NEEDS.get(name, name) not in given:
+            raise click.UsageError(f"{flags[name]} needs {flags[_NEEDS[name]]}")
+        if "cases" in given and name not in _FOR_A_LOG:
+            raise click.UsageError(f"{flags[name]} does not go with --cases")
+    if (report := context.params["report"]) is not None:
+        path = Path(report).expanduser()
+        if path.suffix.lower() not in (".html", ".htm"):
+            raise click.UsageError(f"the name of the report must end in .html, and {report!r} does not")
+        # Found only at the end, this would lose a whole interactive session.
+        if not path.parent.is_dir():
+            raise click.UsageError(f"there is no folder {str(path.parent)!r} for the report")

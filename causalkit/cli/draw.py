@@ -1,0 +1,50 @@
+"""causalkit draw"""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from . import options
+
+
+@click.command("draw", short_help="Draw a model as SVG, PNG, PDF or DOT.")
+@click.option("-o", "--output", metavar="FILE", help="The picture: .svg, .png, .pdf or .dot.")
+@click.option("--shade", is_flag=True, help="Shade by probability even with no evidence.")
+@click.option(
+    "--relevant", type=click.IntRange(1), metavar="N", help="Draw only the N events that matter most."
+)
+@options.query_options
+@options.model_options
+def command(
+    model: tuple[str, ...],
+    encoding: str | None,
+    mission_time: float | None,
+    output: str | None,
+    shade: bool,
+    relevant: int | None,
+    **asked: Any,
+) -> None:
+    """Draw MODEL. With evidence, events are shaded by their probability.
+
+    \b
+    causalkit draw cooling-loop -e "flow alarm" -o plant.svg
+    """
+    from ..display.pictures import FORMATS, draw, format_of
+
+    if output is None:
+        if len(model) < 2 or Path(model[-1]).suffix.lower() not in FORMATS:
+            raise click.UsageError("say where the picture goes, as in -o diagram.svg")
+        model, output = model[:-1], model[-1]
+    format_of(output)
+    diagram = options.load_model(model, encoding, mission_time)
+    given, posterior = options.read_query(diagram, asked), None
+    if given or shade or relevant:
+        from ..inference.queries import query
+
+        posterior = query(diagram, **given)
+        if relevant:
+            from .. import diagnosis
+
+            diagram = diagnosis.relevant(diagram, posterior.evidence, limit=relevant, posterior=posterior)
+    draw(diagram, output, posterior)

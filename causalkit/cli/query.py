@@ -1,0 +1,50 @@
+"""causalkit query"""
+
+from typing import Any
+
+import click
+
+from . import options
+
+_TOP = 20
+
+
+@click.command("query", short_help="Print the probability of each event, given evidence.")
+@options.query_options
+@click.option(
+    "-t",
+    "--target",
+    "targets",
+    multiple=True,
+    metavar="NAME",
+    help="Answer only for this event. Repeat for more.",
+)
+@options.top_option(_TOP)
+@options.json_option
+@options.model_options
+def command(
+    model: tuple[str, ...],
+    encoding: str | None,
+    mission_time: float | None,
+    top: int | None,
+    as_json: bool,
+    **asked: Any,
+) -> None:
+    """Print the faults of MODEL and then its other events, likeliest first.
+
+    MODEL is a file, several files, or the name of an example.
+
+    \b
+    causalkit query cooling-loop -e "flow alarm" -e vibration=no -e ambient=33
+    """
+    from ..display.records import posterior_record
+    from ..display.terminal import print_posterior
+    from ..inference.queries import query
+
+    shown = options.rows_shown(top, len(asked["targets"]) or _TOP, as_json)
+    diagram = options.load_model(model, encoding, mission_time)
+    posterior = query(diagram, **options.read_query(diagram, asked))
+    if as_json:
+        options.print_json(posterior_record(posterior))
+    else:
+        print_posterior(posterior, shown, ranked=not asked["targets"])

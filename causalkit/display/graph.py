@@ -1,0 +1,268 @@
+"""A diagram as a Graphviz graph."""
+
+import html
+import textwrap
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Any
+
+import graphviz
+
+from ..inference.evidence import read_state
+from ..inference.posterior import Posterior
+from ..model import And, AtLeast, CausalKitError, Compare, Condition, Diagram, Event, Gate, Link, Not, Or, Xor
+from ..model.conditions import event_of
+from ..model.notebook import Shown
+from . import text
+
+INK, FAINT, EVIDENCE, LOOP = "#1f2933", "#52606d", "#1d4ed8", "#7c3aed"
+_SHADES = ((255, 255, 255), (254, 228, 160), (245, 130, 100))
+"""The fill at probability 0, 1/4 and 1. Dark text stays legible on all of them."""
+_GATES = {And: "cds", Or: "diamond", Xor: "hexagon", Not: "circle", AtLeast: "octagon"}
+_FONT = "Helvetica"
+_MOST_STATES = 8
+_LINE = 48
+LAYERED_EDGES = 300
+_SPRING_NODES = 700
+
+
+def to_graphviz(diagram: Diagram, posterior: Posterior | None = None) -> graphviz.Digraph:
+    """Boxes for basic events, ellipses for intermediate ones, dark shapes for gates, strengths on links.
+
+    With a posterior, its events are shaded by probability and its evidence is marked. The diagram may
+    be a part of the one that was queried, such as `relevant` gives.
+    """
+    return _Sketch(diagram, posterior).graph
+
+
+class Picture(Shown, graphviz.Digraph):  # type: ignore[misc]
+    """A Digraph that a notebook can show where no `dot` program is installed."""
+
+
+class _Sketch:
+    """Builds `graph`. Nodes go by number, since DOT reads a colon in a name as a port."""
+
+    def __init__(self, diagram: Diagram, posterior: Posterior | None) -> None:
+        _check(diagram, posterior)
+        self._posterior = posterior
+        self._number: dict[Any, int] = {name: index for index, name in enumerate(diagram.events)}
+        self._gates: dict[Gate, int] = {}
+        self._loop = {name: index for index, loop in enumerate(diagram.loops) for name in loop}
+        self._marks = _marks(posterior) if posterior is not None else {}
+        self._nodes = len(self._number)
+        self._edges = 0
+        self.graph = Picture(
+            "diagram",
+            graph_attr={
+                "rankdir": "LR",
+                "nodesep": "0.22",
+                "ranksep": "0.25",
+                "pad": "0.15",
+                "fontname": _FONT,
+            },
+            node_attr={
+                "fontname": _FONT,
+                "fontsize": "12",
+                "fontcolor": INK,
+                "color": FAINT,
+                "style": "filled",
+            },
+            edge_attr={
+                "fontname": _FONT,
+                "fontsize": "10",
+                "fontcolor": FAINT,
+                "color": "#7b8794",
+                "arrowsize": "0.7",
+            },
+        )
+        leaks = {link.effect: link for link in diagram.links if link.cause is None}
+        for event in diagram.events.values():
+            self._event(event, leaks.get(event.name))
+        for link in diagram.links:
+            self._link(link)
+        self._caption()
+        if self._edges > LAYERED_EDGES:
+            self._spread_out()
+
+    def _spread_out(self) -> None:
+        """Springs in place of layers, whose layout can take minutes."""
+        graph = self.graph
+        graph.engine = "neato" if self._nodes <= _SPRING_NODES else "sfdp"
+        graph.graph_attr.update(layout=graph.engine, overlap="vpsc", sep="+8", outputorder="edgesfirst")
+        graph.graph_attr.update(mode="sgd", K="1.7")
+        graph.edge_attr.update(len="2")
+
+    def _event(self, event: Event, leak: Link | None) -> None:
+        posterior, marks = self._posterior, self._marks.get(event.name, [])
+        fixed = posterior is not None and (event.name in posterior.evidence or event.name in posterior.do)
+        lines = [
+            _line(part) for part in textwrap.wrap(text.printable(event.name), _LINE, break_on_hyphens=False)
+        ]
+        if posterior is not None and event.name in posterior and not fixed:
+            lines += _belief_lines(text.beliefs(posterior, event.name))
+        elif not fixed:
+            lines += [_line(line, FAINT, 10) for line in _few(_model_lines(event, leak))]
+        lines += [_line(mark, EVIDENCE, 10, bold=True) for mark in marks]
+        style = (
+            {"shape": "box", "margin": "0.12,0.06"}
+            if event.basic
+            else {"shape": "ellipse", "margin": "0.03,0.02"}
+        )
+        if marks:
+            style |= {"color": EVIDENCE, "penwidth": "2.5", "style": "filled" if fixed else "filled,dashed"}
+        self.graph.node(
+            f"n{self._number[event.name]}",
+            f"<{'<BR/>'.join(lines)}>",
+            fillcolor=shade(_abnormal(posterior, event)),
+            **style,
+        )
+
+    def _link(self, link: Link) -> None:
+        if link.cause is None:
+            return
+        if isinstance(link.strength, Mapping):
+            lines = _few([f"{state} {strength:.4g}" for state, strength in link.strength.items() if strength])
+        else:
+            lines = [] if link.strength == 1 else [text.chance(link.strength)]
+        cut = self._posterior is not None and link.effect in self._posterior.do
+        self._edge(link.cause, self._number[link.effect], link.effect, lines, "dotted" if cut else None)
+
+    def _edge(
+        self, cause: Condition, head: int, effect: str, lines: list[str], style: str | None = None
+    ) -> None:
+        if isinstance(cause, Compare):
+            lines = [str(cause).removeprefix(f"{cause.event} "), *lines]
+        tail = self._gate(cause, effect) if isinstance(cause, Gate) else self._number[event_of(cause)]
+        self._edges += 1
+        looped = {"color": LOOP, "penwidth": "1.8"} if self._in_loop(cause, effect) else {}
+        label = f"<{'<BR/>'.join(map(_line, lines))}>" if lines else None
+        self.graph.edge(f"n{tail}", f"n{head}", label, style=style, **looped)
+
+    def _gate(self, gate: Gate, effect: str) -> int:
+        if gate in self._gates:
+            return self._gates[gate]
+        number, self._nodes = self._nodes, self._nodes + 1
+        label = (
+            f"{gate.k} of {len(gate.inputs)}" if isinstance(gate, AtLeast) else type(gate).__name__.upper()
+        )
+        self.graph.node(
+            f"n{number}",
+            label,
+            shape=_GATES[type(gate)],
+            fillcolor=FAINT,
+            fontcolor="white",
+            fontsize="10",
+            fixedsize="true",
+            width="0.48" if isinstance(gate, Not) else f"{max(0.62, 0.11 * len(label)):.2f}",
+            height="0.48",
+        )
+        for item in gate.inputs:
+            self._edge(item, number, effect, [])
+        self._gates[gate] = number
+        return number
+
+    def _in_loop(self, cause: Condition, effect: str) -> bool:
+        if effect not in self._loop:
+            return False
+        if isinstance(cause, Gate):
+            return any(self._in_loop(item, effect) for item in cause.inputs)
+        return self._loop.get(event_of(cause)) == self._loop[effect]
+
+    def _caption(self) -> None:
+        posterior = self._posterior
+        lines = [_line("Purple links form a feedback loop.", LOOP, 10)] if self._loop else []
+        if posterior is not None:
+            said = [f"Shading and figures: probability. Method: {text.method_text(posterior)}."]
+            # Evidence that has no node of its own would otherwise be missing from the picture.
+            for heading, given, words in [
+                ("Also observed", posterior.evidence, text.findings),
+                ("Also set", posterior.do, text.findings),
+                ("Also weighed", posterior.likelihood, text.weights),
+            ]:
+                apart = {key: value for key, value in given.items() if key not in self._number}
+                said += [f"{heading}: {words(apart)}"] if apart else []
+            said += [f"Source: {part.note}" for part in posterior.contributions]
+            lines += [
+                _line(part, FAINT, 10) for line in said for part in textwrap.wrap(line, 140, max_lines=3)
+            ]
+        if lines:
+            left = '<BR ALIGN="LEFT"/>'
+            self.graph.graph_attr.update(label=f"<{left.join(lines)}{left}>", labeljust="l")
+
+
+def shade(probability: float) -> str:
+    """Faults are rare, so the scale is the square root: 0.05 already shows."""
+    position = 2 * max(probability, 0.0) ** 0.5
+    step = min(int(position), 1)
+    pairs = zip(_SHADES[step], _SHADES[step + 1], strict=True)
+    return "#" + "".join(f"{round(low + (high - low) * (position - step)):02x}" for low, high in pairs)
+
+
+def _check(diagram: Diagram, posterior: Posterior | None) -> None:
+    if not isinstance(diagram, Diagram):
+        raise CausalKitError(f"a picture needs a Diagram first, not a {type(diagram).__name__}")
+    if posterior is None:
+        return
+    if not isinstance(posterior, Posterior):
+        raise CausalKitError(
+            f"shade by a query's result or a diagnosis's .posterior, not by a {type(posterior).__name__}"
+        )
+    if diagram.events and diagram.events.keys().isdisjoint(posterior.diagram.events):
+        raise CausalKitError("the posterior comes from another diagram: they have no event in common")
+
+
+def _marks(posterior: Posterior) -> dict[Any, list[str]]:
+    marks = defaultdict(list)
+    for word, given in (("observed", posterior.evidence), ("set", posterior.do)):
+        for key, value in given.items():
+            marks[key].append(f"{word}: {text.value_text(value)}")
+    sources = (("source", part.likelihood) for part in posterior.contributions)
+    for word, given in (("likelihood", posterior.likelihood), *sources):
+        for key, value in given.items():
+            weight = "" if isinstance(value, Mapping) else f" {text.weight_text(value)}"
+            marks[posterior.diagram.find(key)].append(word + weight)
+    return marks
+
+
+def _abnormal(posterior: Posterior | None, event: Event) -> float:
+    if posterior is None:
+        return 0.0
+    if event.name in posterior:
+        return posterior.abnormal(event.name)
+    value = posterior.do.get(event.name, posterior.evidence.get(event.name))
+    return float(value is not None and read_state(event, value)[0] > 0)
+
+
+def _model_lines(event: Event, leak: Link | None) -> list[str]:
+    states = event.states or ()
+    if event.prior and states:
+        return [f"{state}: prior {text.chance(p)}" for state, p in zip(states, event.prior, strict=True)]
+    if event.prior:
+        return [f"prior {text.chance(event.prior[1])}"]
+    lines = list(states)
+    if leak is not None:
+        lines.append(f"leak {text.chance(sum(event.outcomes(leak.strength)[1:]))}")
+    return lines
+
+
+def _belief_lines(beliefs: list[text.Belief]) -> list[str]:
+    likeliest = sorted(beliefs, key=lambda belief: -belief.mean)[:_MOST_STATES]
+    lines = [
+        (f"{state}: " if state else "") + text.chance(mean, 3) + (f" {text.span(span, 3)}" if span else "")
+        for state, mean, span in beliefs
+        if (state, mean, span) in likeliest
+    ]
+    lines += [f"and {len(beliefs) - len(lines)} more"] * (len(beliefs) > len(lines))
+    return [_line(line, INK, 12 if len(lines) == 1 else 10, bold=len(lines) == 1) for line in lines]
+
+
+def _few(lines: list[str]) -> list[str]:
+    extra = len(lines) - _MOST_STATES
+    return [*lines[:_MOST_STATES], f"and {extra} more"] if extra > 1 else lines
+
+
+def _line(line: str, colour: str | None = None, size: int = 10, bold: bool = False) -> str:
+    """One line of an HTML-like label. Graphviz reads backslashes even there."""
+    line = html.escape(text.printable(line).replace("\\", "\\\\"), quote=False)
+    line = f"<B>{line}</B>" if bold else line
+    return f'<FONT COLOR="{colour}" POINT-SIZE="{size}">{line}</FONT>' if colour else line

@@ -1,0 +1,72 @@
+"""A diagnosis as one HTML page that needs no script, no font and no network."""
+
+import os
+from functools import cache
+
+import jinja2
+from markupsafe import Markup
+
+from ..atomic import replacing
+from ..diagnosis.results import Diagnosis
+from ..inference.posterior import Posterior
+from ..model import CausalKitError, TooLarge
+from . import text
+from .graph import to_graphviz
+from .pictures import inline_svg
+from .tables import diagnosis_tables
+
+PICTURE_EVENTS = 40
+"""Of a larger diagram, a page shows the part that the evidence leaves in play."""
+TABLE_EVENTS = 15
+
+
+def write_report(diagnosis: Diagnosis, path: str | os.PathLike[str], *, title: str = "Diagnosis") -> None:
+    """Write a self-contained HTML page: the shaded diagram, faults, explanations, next tests and conflict."""
+    if not isinstance(diagnosis, Diagnosis):
+        raise CausalKitError(
+            f"a report is made from the result of diagnose, not a {type(diagnosis).__name__}"
+        )
+    with replacing(path) as draft:
+        draft.write_text(html("report.html", title=title, **parts_of(diagnosis)), encoding="utf-8")
+
+
+def html(template: str, **parts: object) -> str:
+    return _templates().get_template(template).render(parts)
+
+
+def parts_of(diagnosis: Diagnosis) -> dict[str, object]:
+    return {
+        "diagnosis": diagnosis,
+        "facts": [*text.facts(diagnosis.faults), *(("Note", note) for note in diagnosis.notes)],
+        "tables": diagnosis_tables(diagnosis, TABLE_EVENTS),
+        **figure(diagnosis.posterior),
+    }
+
+
+def figure(posterior: Posterior) -> dict[str, object]:
+    """The `picture` of a result, and a `caption` if that is not the whole diagram."""
+    whole = part = posterior.diagram
+    caption = ""
+    try:
+        if len(whole.events) > PICTURE_EVENTS:
+            from ..diagnosis import relevant
+
+            part = relevant(whole, posterior.evidence, limit=PICTURE_EVENTS, posterior=posterior)
+            caption = f"The {len(part.events):,} of {len(whole.events):,} events that matter most here."
+        # Graphviz has escaped the names in it.
+        return {"picture": Markup(inline_svg(to_graphviz(part, posterior))), "caption": caption}
+    except TooLarge as error:
+        return {"picture": "", "caption": f"No picture: {error}."}
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("causalkit.display", "."),
+        autoescape=True,
+        finalize=lambda value: value if isinstance(value, Markup) else text.printable(value),
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters.update(chance=text.chance, finding=lambda one: text.finding(one.event, one.value))
+    return templates
