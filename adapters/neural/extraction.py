@@ -1,0 +1,154 @@
+"""The ways from a network to a rule set. They share one signature and one table of names."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+
+from ...model import Condition
+from . import units
+from .columns import Column, filled
+from .examples import Packed, Rows, probes, vocabulary
+from .logic import RuleSet, any_of, negated, simplified, size
+from .network import Network
+from .search import Search
+
+_PROBES = 12_000
+_SAMPLE = 1500
+
+
+@dataclass(frozen=True, eq=False)
+class Lesson:
+    """A trained network and its rows, with what every method works out from them."""
+
+    columns: Sequence[Column]
+    network: Network
+    given: Rows
+    error: float
+    """The share of held-out rows that the network gets wrong."""
+    work: float
+    rng: np.random.Generator
+    start: RuleSet | None = None
+    """Rules from an earlier search on some of the rows."""
+
+    @cached_property
+    def classes(self) -> int:
+        return len(self.network.biases[-1])
+
+    @cached_property
+    def by_frequency(self) -> tuple[int, ...]:
+        return tuple(
+            np.argsort(-np.bincount(self.given.labels, minlength=self.classes), kind="stable").tolist()
+        )
+
+    @cached_property
+    def rows(self) -> Rows:
+        return Rows(filled(self.given.values, self.rng), self.given.labels, self.given.weight)
+
+    @cached_property
+    def probes(self) -> Rows:
+        """Made-up rows with the network's answers. Together they weigh as much as the real rows."""
+        count = min(_PROBES, 16 * len(self.rows))
+        values = probes(self.columns, self.rows.values, count, self.rng)
+        return Rows(values, self.network.answers(values), np.full(count, len(self.rows) / count))
+
+    @cached_property
+    def tests(self) -> list[Condition]:
+        return vocabulary(self.columns, self.rows)
+
+    @cached_property
+    def units(self) -> list[units.Unit]:
+        return units.read_units(self.network, self.columns, self.probes.values[:_SAMPLE], self.tests)
+
+    @cached_property
+    def price(self) -> float:
+        """The mistakes that one condition must save: the bits that it takes, over the bits of a mistake.
+
+        Mistakes are cheap to write down in a noisy table, so its rules stay short.
+        """
+        error = np.clip(self.error, 1 / (len(self.rows) + 3), 0.35)
+        price = np.log(2 * len(self.tests)) / np.log((1 - error) / error * (self.classes - 1))
+        return float(min(price, len(self.rows) / 30))
+
+    def blend(self, share: float) -> Rows:
+        """Real rows and probes, the probes with this share of the weight. Corrections keep theirs."""
+        rows = self.rows
+        real = Rows(rows.values, rows.labels, np.where(rows.weight > 1, rows.weight, 1 - share))
+        return (
+            real + Rows(self.probes.values, self.probes.labels, self.probes.weight * share) if share else real
+        )
+
+
+def refine(lesson: Lesson, share: float) -> RuleSet:
+    """Start rules from the hidden units' m-of-n counts, and search for the shortest set that fits."""
+    seeds = list(dict.fromkeys(count for unit in lesson.units for count in units.counts(unit)))
+    tests = list(lesson.tests)
+    if lesson.start:
+        known = set(tests)
+        used = (test for rule in lesson.start.rules for count in rule.counts for test in count.tests)
+        tests += [test for test in dict.fromkeys(used) if test not in known and negated(test) not in known]
+    packed = Packed.of(lesson.columns, lesson.blend(share), tests)
+    search = Search(packed, lesson.classes, tests, np.full(len(tests), lesson.price), seeds, lesson.rng)
+    return search.run(lesson.work, lesson.start)
+
+
+def subset(lesson: Lesson) -> RuleSet:
+    return _over_units(lesson, (event for unit in lesson.units for event in units.subset(unit)))
+
+
+def mofn(lesson: Lesson) -> RuleSet:
+    return _over_units(lesson, (event for unit in lesson.units for event in units.mofn(unit)))
+
+
+def rx(lesson: Lesson) -> RuleSet:
+    return _over_units(lesson, _level_rules(lesson))
+
+
+def rare(lesson: Lesson) -> RuleSet:
+    """The last resort, where no rule outvotes the commonest class: rules that at least raise another."""
+    rows = lesson.rows
+    weight = len(rows) / lesson.classes / np.bincount(rows.labels)[rows.labels]
+    packed = Packed.of(lesson.columns, Rows(rows.values, rows.labels, weight), lesson.tests)
+    price = np.full(len(lesson.tests), max(lesson.price, len(rows) / 50))
+    return Search(packed, lesson.classes, lesson.tests, price, None, lesson.rng).run(
+        0, RuleSet(lesson.by_frequency, ())
+    )
+
+
+def _level_rules(lesson: Lesson) -> Iterator[Condition]:
+    """For each boundary between a unit's clusters, rules on the inputs that pruning left to the unit."""
+    sample = lesson.probes.values[:_SAMPLE]
+    for unit, boundary in units.levels(lesson.network, lesson.units, sample):
+        rows = Rows(sample, (unit.net > boundary).astype(np.int64), np.ones(len(sample)))
+        price = np.full(len(unit.tests), len(sample) / 1000)
+        search = Search(Packed.of(lesson.columns, rows, unit.tests), 2, unit.tests, price, None, lesson.rng)
+        if rules := search.run(0).rules:
+            yield any_of([rule.condition for rule in rules])
+
+
+def _over_units(lesson: Lesson, found: Iterable[Condition]) -> RuleSet:
+    """The layers above the first, as rules over the events that stand for its units."""
+    events: dict[Condition, None] = {}
+    for event in map(simplified, found):
+        if negated(event) not in events:
+            events[event] = None
+    if not events:
+        return RuleSet(lesson.by_frequency, ())
+    tests = list(events)
+    # An event is defined once, however many rules use it.
+    price = lesson.price * np.array([1 + size(event) / 8 for event in tests])
+    search = Search(
+        Packed.of(lesson.columns, lesson.blend(0.5), tests), lesson.classes, tests, price, None, lesson.rng
+    )
+    return search.run(lesson.work / 8)
+
+
+METHODS: dict[str, tuple[Callable[[Lesson], RuleSet], ...]] = {
+    # Probes fill the gaps between real rows, but mislead where the network only knows the real ones.
+    "refine": (partial(refine, share=0.7), partial(refine, share=0.0)),
+    "mofn": (mofn,),
+    "subset": (subset,),
+    "rx": (rx,),
+}
+"""The variants of each method. Held-out rows choose among them."""

@@ -1,0 +1,54 @@
+"""The knowledge base: a network, a diagram, and how far each is trusted."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...model import Diagram
+from .columns import Column, Floats
+from .examples import Rows
+from .network import Network
+from .reasoning import Reasoner
+
+
+@dataclass(frozen=True, eq=False)
+class Knowledge:
+    columns: tuple[Column, ...]
+    target: Column
+    network: Network
+    diagram: Diagram
+    rows: Rows
+    """What it learnt from, kept to rehearse when it is taught."""
+    extraction: str
+    penalty: float
+    trust: float
+    """The weight of the rules' vote beside the network's, from 0 to 1."""
+    scores: dict[str, float]
+    """On held-out rows: the accuracy of `rules`, `network` and `hybrid`, and the rules' `fidelity`."""
+    expertise: str
+    """The text of the expert's own rules."""
+    guard: str | None
+    """The event that holds where one of them settles the class."""
+
+    def reasoner(self) -> Reasoner:
+        """Made afresh, so that an edit to the diagram counts."""
+        return Reasoner(self.diagram, self.columns, self.target)
+
+    def hybrid(self, values: Floats) -> Floats:
+        rules = self.reasoner().probabilities(values)
+        votes = vote(rules, self.network.probabilities(values), self.trust)
+        if self.guard is None:
+            return votes
+        # The network knows nothing of an expert's rules, so it gives way where one of them applies.
+        applies = Reasoner(self.diagram, self.columns, Column(self.guard, "flag")).probabilities(values)[
+            :, 1:
+        ]
+        return np.where(applies > 0.5, rules, votes)
+
+
+def vote(rules: Floats, network: Floats, trust: float) -> Floats:
+    """The weighted mean of both answers. It picks between their classes, and never a third."""
+    mean = trust * rules + (1 - trust) * network
+    is_third = (mean.argmax(axis=1) != rules.argmax(axis=1)) & (mean.argmax(axis=1) != network.argmax(axis=1))
+    mean[is_third] = (rules if trust > 0.5 else network)[is_third]
+    return mean

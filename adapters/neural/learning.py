@@ -1,0 +1,184 @@
+"""Training and extraction, with every choice made on held-out rows.
+
+Each choice is tried on four fifths of the rows and judged on the rest; a small table repeats that with
+other fifths. The winner then goes on from where it was, on all rows.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from ...model import Diagram, TooLarge
+from .assembly import assemble, count_conditions, guard_name
+from .columns import Column, Floats, Ints
+from .examples import Rows
+from .extraction import METHODS, Lesson, rare
+from .knowledge import Knowledge, vote
+from .logic import RuleSet
+from .network import Network, choose_inputs
+from .reasoning import Reasoner
+
+MAX_ROWS = 50_000
+MAX_SIGNALS = 100_000_000
+"""Rows times input units."""
+PENALTIES = (0.03, 0.1, 0.3, 1.0, 3.0, 8.0)
+
+_FEWEST_ROWS = 30
+_HELD_OUT = 600
+_STEPS = 200
+_WORK = 1.5e9
+_WORK_PER_ROW = 2e6
+
+
+class _Fold(NamedTuple):
+    train: Ints
+    test: Ints
+
+
+@dataclass(eq=False)
+class _Trial:
+    """One variant of a method, and how it has done on the folds so far."""
+
+    name: str
+    extract: Callable[[Lesson], RuleSet]
+    cost: float = 0.0
+    rules: list[RuleSet] = field(default_factory=list)
+    answers: list[Floats] = field(default_factory=list)
+
+
+@dataclass(frozen=True, eq=False)
+class Course:
+    """What to learn from, and how."""
+
+    columns: tuple[Column, ...]
+    target: Column
+    rows: Rows
+    methods: Sequence[str]
+    hidden: Sequence[int]
+    effort: float
+    rng: np.random.Generator
+
+    def learn(self, expertise: Diagram, text: str, network: Network | None, imitate: bool) -> Knowledge:
+        """Train a network unless one is given. With `imitate`, rules follow its answers, not the rows' classes."""
+        rows = self.rows
+        folds = self._folds()
+        held = rows[np.concatenate([fold.test for fold in folds])]
+        if network and imitate:
+            penalty, pilots = PENALTIES[1], [network] * len(folds)
+            taught = Rows(
+                rows.values, np.where(rows.weight > 1, rows.labels, network.answers(rows.values)), rows.weight
+            )
+        else:
+            (penalty, pilots), taught = self._train(folds), rows
+            network = network or pilots[0].trained(
+                rows.values, rows.labels, rows.weight, penalty, 2 * self._steps
+            )
+        votes = np.concatenate(
+            [pilot.probabilities(rows.values[fold.test]) for pilot, fold in zip(pilots, folds, strict=True)]
+        )
+        error = float(np.mean(votes.argmax(axis=1) != held.labels))
+
+        best = self._race(folds, pilots, taught, error)
+        lesson = Lesson(self.columns, network, taught, error, 2 * self._work, self.rng, best.rules[0])
+        diagram = assemble(_extract(best.extract, lesson), self.columns, self.target, rows, expertise)
+
+        answers = np.concatenate(best.answers)
+        trust = _trust(answers, votes, held.labels)
+        parts = {"rules": answers, "network": votes, "hybrid": vote(answers, votes, trust)}
+        scores = {name: float(np.mean(part.argmax(axis=1) == held.labels)) for name, part in parts.items()}
+        scores["fidelity"] = float(np.mean(answers.argmax(axis=1) == votes.argmax(axis=1)))
+        guard = guard_name(expertise, self.target)
+        return Knowledge(
+            self.columns, self.target, network, diagram, rows, best.name, penalty, trust, scores, text, guard
+        )
+
+    @property
+    def _steps(self) -> int:
+        return math.ceil(_STEPS * self.effort**0.5)
+
+    @property
+    def _work(self) -> float:
+        return self.effort * min(_WORK, _WORK_PER_ROW * len(self.rows))
+
+    def _folds(self) -> list[_Fold]:
+        """Fifths with the classes in proportion. Corrections, and the only row of a class, are never held out."""
+        labels, every = self.rows.labels, np.arange(len(self.rows))
+        free = self.rng.permutation(every[(self.rows.weight == 1) & (np.bincount(labels)[labels] > 1)])
+        if len(free) < _FEWEST_ROWS:
+            return [_Fold(every, every)]
+        free = free[np.argsort(labels[free], kind="stable")]
+        count = min(5, math.ceil(5 * _HELD_OUT * min(self.effort, 1) ** 2 / len(free)))
+        return [_Fold(np.setdiff1d(every, free[at::5]), free[at::5]) for at in range(count)]
+
+    def _train(self, folds: Sequence[_Fold]) -> tuple[float, list[Network]]:
+        """The strongest penalty that costs next to nothing on held-out rows, and each fold's network under it."""
+        inputs = choose_inputs(self.columns, self.rows.values)
+        if len(inputs) * len(self.rows) > MAX_SIGNALS:
+            raise TooLarge(
+                f"{len(self.rows):,} rows of {len(inputs):,} input units pass the limit of {MAX_SIGNALS:,} "
+                "signals; drop columns or sample the rows"
+            )
+        sizes = [*self.hidden, len(self.target.states)]
+        networks = [Network.untrained(inputs, sizes, self.rng) for _ in folds]
+        parts = [(self.rows[fold.train], self.rows[fold.test]) for fold in folds]
+        least = np.inf
+        for penalty in PENALTIES:
+            losses = []
+            for at, (train, test) in enumerate(parts):
+                networks[at] = networks[at].trained(
+                    train.values, train.labels, train.weight, penalty, self._steps
+                )
+                losses.append(
+                    -np.log(networks[at].probabilities(test.values)[np.arange(len(test)), test.labels] + 1e-9)
+                )
+            loss = np.concatenate(losses).mean()
+            least = min(least, loss)
+            if loss <= 1.02 * least + 0.002:
+                best = penalty, list(networks)
+            elif loss > 1.5 * least + 0.01:
+                break
+        return best
+
+    def _race(self, folds: Sequence[_Fold], pilots: Sequence[Network], taught: Rows, error: float) -> _Trial:
+        """The variant with the fewest held-out mistakes for its length. One that falls far behind drops out."""
+        # A later variant must be better by half a mistake, so that luck seldom decides.
+        variants = [(name, extract) for name in self.methods for extract in METHODS[name]]
+        trials = [_Trial(name, extract, at / 2) for at, (name, extract) in enumerate(variants)]
+        for fold, pilot in zip(folds, pilots, strict=True):
+            lesson = Lesson(self.columns, pilot, taught[fold.train], error, self._work, self.rng)
+            train, test = self.rows[fold.train], taught[fold.test]
+            for trial in trials:
+                trial.rules.append(_extract(trial.extract, lesson))
+                diagram = assemble(trial.rules[-1], self.columns, self.target, train)
+                trial.answers.append(Reasoner(diagram, self.columns, self.target).probabilities(test.values))
+                trial.cost += np.sum(trial.answers[-1].argmax(axis=1) != test.labels)
+                if trial.rules[-1].rules:
+                    trial.cost += 0.3 * lesson.price * count_conditions(diagram) * len(test) / len(train)
+            least = min(trial.cost for trial in trials)
+            trials = [trial for trial in trials if trial.cost < least + 3 + math.sqrt(least)]
+        return min(trials, key=lambda trial: trial.cost)
+
+
+def sampled(rows: Rows, rng: np.random.Generator) -> Rows:
+    """At most about MAX_ROWS rows, with every correction and some of every class."""
+    if len(rows) <= MAX_ROWS:
+        return rows
+    chance = np.maximum(MAX_ROWS / len(rows), 20 / np.bincount(rows.labels)[rows.labels])
+    return rows[(rng.random(len(rows)) < chance) | (rows.weight > 1)]
+
+
+def _extract(method: Callable[[Lesson], RuleSet], lesson: Lesson) -> RuleSet:
+    if not lesson.tests:
+        return RuleSet(lesson.by_frequency, ())
+    found = method(lesson)
+    return found if found.rules else rare(lesson)
+
+
+def _trust(rules: Floats, network: Floats, labels: Ints) -> float:
+    """The weight on the rules that brings the mean of both answers closest to the truth, by least squares."""
+    lead, lack = rules - network, np.eye(rules.shape[1])[labels] - network
+    # One imagined row on which both are equally good settles the matter where they hardly ever differ.
+    return float(np.clip((np.sum(lead * lack) + 0.25) / (np.sum(lead * lead) + 0.5), 0, 1))
