@@ -1,0 +1,139 @@
+"""Past cases as a source of evidence."""
+
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from ...inference.sources import Contribution
+from ...model import Diagram, EvidenceError
+from ..alternatives import Alternatives, Labels
+from .base import CaseBase
+from .columns import Table
+from .features import Encoder, Feature, Symptom, symptoms_seen
+from .ratio import FOLDS, Ratio, fit_ratio, informative, related
+from .retrieval import Matches
+
+_CASES = 20_000
+"""About how many cases are learnt from. Common faults are thinned, which does not change the ratio."""
+
+
+class CaseEvidence:
+    """A source: what past cases say of the fault, given the details in `query`, beyond what the diagram knows.
+
+    The values of the decision are events of the diagram, or states of the event that has its name.
+    `labels` says what a value stands for where its name does not.
+    """
+
+    def __init__(self, base: CaseBase, query: Mapping[str, Any], *, labels: Labels | None = None) -> None:
+        if not isinstance(base, CaseBase) or base.decision is None:
+            raise EvidenceError("CaseEvidence needs a CaseBase that has a decision column")
+        base.read(query)
+        self.base, self.query, self.labels = base, dict(query), labels
+
+    def __call__(self, diagram: Diagram, evidence: Mapping[Any, Any], /) -> Contribution:
+        table = self.base.table
+        (decision,) = table.decisions
+        origin = f"{len(table):,} past cases"
+        values = [decision.plain(value) for value in decision.levels[1]]
+        if not values:
+            return Contribution({}, f"{origin}: none has a confirmed {decision.name}")
+        alternatives = Alternatives.find(diagram, decision.name, values, self.labels)
+        studies = _STUDIES.setdefault(table, {})
+        if (study := studies.get(alternatives.meanings)) is None:
+            study = studies[alternatives.meanings] = _Study(table, alternatives.meanings)
+        if len(study.classes) < 2:
+            return Contribution({}, f"{origin}: too few; it takes {FOLDS} each of two faults")
+
+        query = self.base.read(self.query)
+        seen = symptoms_seen(diagram, table, evidence, query)
+        for symptom in seen:
+            query.pop(symptom.column, None)
+        if not query:
+            return Contribution({}, f"{origin}: no detail was given that the diagram has not seen")
+        encoded = {name: study.encoder(name).encode(value) for name, value in query.items()}
+        inputs = {name: found for name, found in encoded.items() if found is not None}
+        symptoms, details, ratio = study.model(frozenset(seen), frozenset(inputs))
+        if ratio is None:
+            return Contribution({}, f"{origin}: nothing more to learn from {', '.join(query)}")
+        states = [np.eye(symptom.size)[seen[symptom]] for symptom in symptoms]
+        found = ratio(np.concatenate([[], *states]), np.concatenate([inputs[name] for name in details]))
+        ratios = dict(zip(study.classes, found.tolist(), strict=True))
+        note = f"{origin}, by {', '.join(details)}: {alternatives.summary(ratios)}"
+        return Contribution(alternatives.likelihood(ratios), note + alternatives.unmatched(values))
+
+    def similar(self, evidence: Mapping[Any, Any] | None = None, k: int = 5) -> Matches:
+        """The cases nearest to the query together with those observations that the cases record too."""
+        table, query = self.base.table, self.base.read(self.query)
+        given = dict(self.query)
+        for name, value in (evidence or {}).items():
+            found = table.names.find(name) if isinstance(name, str) else None
+            if found is not None and found not in query:
+                column = table.attributes[found]
+                # A measurement observed as an interval has no reading to compare.
+                if column.kind == "text" or not str(value).startswith(("<", ">", "(", "[")):
+                    given = {key: one for key, one in given.items() if table.names.find(str(key)) != found}
+                    given[found] = value
+        return self.base.retrieve(given, k) if self.base.read(given) else Matches()
+
+    def __repr__(self) -> str:
+        return f"CaseEvidence({self.base!r}, {self.query!r})"
+
+
+class _Study:
+    """Everything learnt from one table about one reading of its decisions."""
+
+    def __init__(self, table: Table, meanings: tuple[Any, ...]) -> None:
+        self._attributes = table.attributes
+        classes = list(dict.fromkeys(meanings))
+        labels = np.array([*map(classes.index, meanings), -1])[table.decisions[0].levels[0]]
+        rng = np.random.default_rng(0)
+        members = {one: np.flatnonzero(labels == at) for at, one in enumerate(classes)}
+        members = {one: rows for one, rows in members.items() if len(rows) >= FOLDS}
+        most = _CASES if len(table) <= _CASES else max(200, _CASES // max(len(members), 1))
+        kept = [rng.permutation(rows)[:most] for rows in members.values()]
+        self.classes = list(members)
+        self._rows = np.concatenate([np.empty(0, dtype=np.int64), *kept])
+        self._labels = np.repeat(np.arange(len(kept)), [len(rows) for rows in kept])
+        # Sets of observed columns are many, but they share these steps.
+        self.encoder = lru_cache(None)(self._encoder)
+        self.model = lru_cache(4096)(self._model)
+        self._feature = lru_cache(1024)(self._symptom_feature)
+        self._related = lru_cache(65536)(self._are_related)
+        self._ratio = lru_cache(1024)(self._fit)
+
+    def _encoder(self, name: str) -> Encoder:
+        return Encoder(self._attributes[name].take(self._rows))
+
+    def _symptom_feature(self, symptom: Symptom) -> Feature:
+        return symptom.feature(self._attributes[symptom.column].take(self._rows))
+
+    def _are_related(self, symptom: Symptom, name: str) -> bool:
+        return related(self._labels, self._feature(symptom), self.encoder(name).feature)
+
+    def _model(
+        self, seen: frozenset[Symptom], asked: frozenset[str]
+    ) -> tuple[tuple[Symptom, ...], tuple[str, ...], Ratio | None]:
+        """The symptoms and details that matter, and the ratio on them."""
+        symptoms = sorted(seen, key=lambda symptom: (symptom.column, str(symptom.test)))
+        names = [name for name in self._attributes if name in asked]
+        features = [self.encoder(name).feature for name in names]
+        parents = [[symptom for symptom in symptoms if self._related(symptom, name)] for name in names]
+        # Where a symptom is a gap, a detail that repeats it would look like news.
+        usable = [
+            np.logical_and.reduce([feature.known, *(self._feature(symptom).known for symptom in its)])
+            for feature, its in zip(features, parents, strict=True)
+        ]
+        chosen = informative(self._labels, list(map(self._feature, symptoms)), features, usable)
+        needed = tuple(symptom for symptom in symptoms if any(symptom in parents[at] for at in chosen))
+        details = tuple(names[at] for at in chosen)
+        return needed, details, self._ratio(needed, details) if details else None
+
+    def _fit(self, symptoms: tuple[Symptom, ...], details: tuple[str, ...]) -> Ratio | None:
+        features = [self.encoder(name).feature for name in details]
+        return fit_ratio(self._labels, list(map(self._feature, symptoms)), features)
+
+
+_STUDIES: WeakKeyDictionary[Table, dict[tuple[Any, ...], _Study]] = WeakKeyDictionary()

@@ -1,0 +1,177 @@
+"""λ(f) = P(f | S, Z) / P(f | S), estimated from cases: what details Z say of a fault beyond symptoms S.
+
+It equals P(Z | f, S) / P(Z | S), so it does not depend on how often each fault is among the cases, a
+detail that says nothing beyond S cancels, and so does a symptom that no detail depends on. Both are
+tested for and left out. Two logistic regressions on the rest give the ratio, and cases that they have
+not seen decide how far to trust it.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from statistics import NormalDist
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...inference.circuit import Floats, Ints
+from .features import Feature
+from .rough import blocks
+
+FOLDS = 5
+_FALSE_ALARM = 0.01
+"""The chance that some useless detail passes the test. It must then also pass cross-validation."""
+_POWERS = np.linspace(0, 1.2, 13)
+C, BEND, SURE = 1.0, 0.7, 1.0
+
+
+@dataclass(frozen=True, eq=False)
+class Ratio:
+    """Both regressions. Their inputs are a 1, the symptoms' and, for `after`, the details'."""
+
+    before: Floats
+    after: Floats
+    power: float
+    counts: Ints
+
+    def __call__(self, symptoms: Floats, details: Floats) -> Floats:
+        before = np.append(1, symptoms) @ self.before
+        after = np.concatenate([[1], symptoms, details]) @ self.after
+        ratios = np.exp(_tempered(before, after, self.power) - _normalised(before))
+        # One imagined case of each fault that looks like any other: none is ever ruled out.
+        smoothed: Floats = (self.counts * ratios + 1) / (self.counts + 1)
+        return smoothed
+
+
+def related(labels: Ints, symptom: Feature, detail: Feature) -> bool:
+    """Whether a detail seems to depend on a symptom among cases of one fault. Doubt counts as yes."""
+    rows = symptom.known & detail.known
+    if rows.sum() <= labels.max() + 1:
+        return False
+    left, right = (_centred(one.matrix[rows], labels[rows]) for one in (symptom, detail))
+    products = left.T @ right
+    spread = np.sqrt(np.outer((left**2).sum(axis=0), (right**2).sum(axis=0)) / rows.sum())
+    return bool((np.abs(products) > _limit(0.01, products.size) * spread + 1e-9).any())
+
+
+def informative(
+    labels: Ints, symptoms: Sequence[Feature], details: Sequence[Feature], usable: Sequence[NDArray[np.bool_]]
+) -> list[int]:
+    """The details that say something of the fault given the symptoms, and given each other.
+
+    Each is tested on its `usable` cases, by the generalised covariance measure of Shah and Peters.
+    """
+    faults = np.eye(labels.max() + 1)[labels]
+    limit = _limit(_FALSE_ALARM, sum(one.matrix.shape[1] for one in details) * faults.shape[1])
+    # Cases with the very same symptoms allow for any function of them. If those are few, a line must do.
+    states = ((one.matrix @ np.arange(1, one.matrix.shape[1] + 1)).astype(np.int64) for one in symptoms)
+    groups, given = blocks(states, len(labels)), []
+    if groups.max() >= 0.7 * len(labels):
+        groups, given = np.zeros_like(groups), list(symptoms)
+    by_rows: dict[bytes, list[int]] = {}
+    for at, rows in enumerate(usable):
+        by_rows.setdefault(rows.tobytes(), []).append(at)
+
+    chosen: list[int] = []
+    while True:
+        found = []
+        inputs = _joined([*given, *(details[at] for at in chosen)], len(labels))
+        for together in by_rows.values():
+            rows, tested = usable[together[0]], [at for at in together if at not in chosen]
+            if not tested or not rows.any():
+                continue
+            outputs = np.hstack([faults, *(details[at].matrix for at in tested)])
+            rest, line = (_centred(one[rows], groups[rows]) for one in (outputs, inputs))
+            if line.size:
+                rest -= line @ (np.linalg.pinv(line.T @ line, 1e-10, hermitian=True) @ (line.T @ rest))
+            left, right = np.hsplit(rest, [faults.shape[1]])
+            passed = (np.abs(left.T @ right) > limit * np.sqrt((left**2).T @ right**2) + 1e-6).any(axis=0)
+            owner = np.repeat(tested, [details[at].matrix.shape[1] for at in tested])
+            found += np.unique(owner[passed]).tolist()
+        if not found:
+            return sorted(chosen)
+        chosen += found
+
+
+def fit_ratio(labels: Ints, symptoms: Sequence[Feature], details: Sequence[Feature]) -> Ratio | None:
+    """None if held-out cases are not clearly better told apart with the details than without."""
+    size = len(labels)
+    seen, new = _joined(symptoms, size), _joined(details, size)
+    # Which cells were left empty may betray the fault. Both regressions know it, so that it cancels.
+    gaps = [~one.known for one in (*symptoms, *details) if not one.known.all()]
+    before, after = np.column_stack([seen, *gaps]), np.column_stack([seen, new, *gaps])
+    curved = np.zeros(after.shape[1], dtype=np.bool_)
+    curved[seen.shape[1] :][: new.shape[1]] = np.concatenate([one.curved for one in details])
+    scales = [np.where(curved, bend, 1.0) for bend in ([0.0, BEND] if curved.any() else [0.0])]
+
+    shuffled = np.random.default_rng(0).permutation(size)
+    fold = np.empty(size, dtype=np.int64)
+    fold[shuffled[np.argsort(labels[shuffled], kind="stable")]] = np.arange(size) % FOLDS
+    plain = _held_out(before, labels, fold)
+    richer = [_held_out(after * scale, labels, fold) for scale in scales]
+    cases = np.arange(size)
+    scores = np.array([[_tempered(plain, one, power)[cases, labels] for power in _POWERS] for one in richer])
+    gain = scores - scores[0, 0]
+    shape, step = np.unravel_index(gain.mean(axis=2).argmax(), gain.shape[:2])
+    if gain[shape, step].mean() <= SURE * gain[shape, step].std() / np.sqrt(size):
+        return None
+    weights = regression(after * scales[shape], labels) * np.append(1, scales[shape])[:, None]
+    width = 1 + seen.shape[1]
+    return Ratio(
+        regression(before, labels)[:width],
+        weights[: width + new.shape[1]],
+        float(_POWERS[step]),
+        np.bincount(labels),
+    )
+
+
+def regression(inputs: Floats, labels: Ints) -> Floats:
+    """(1 + inputs, labels): the intercepts and coefficients of a ridge logistic regression."""
+    from sklearn.linear_model import LogisticRegression
+
+    weights = np.zeros((1 + inputs.shape[1], labels.max() + 1))
+    varied = np.flatnonzero(np.ptp(inputs, axis=0))
+    if not len(varied):
+        weights[0] = np.log(np.bincount(labels))
+        return weights
+    mean = inputs[:, varied].mean(axis=0)
+    model = LogisticRegression(C=C, tol=3e-4, max_iter=2000).fit(inputs[:, varied] - mean, labels)
+    # With two labels there is one row of coefficients, for the second.
+    weights[0, -len(model.coef_) :] = model.intercept_ - model.coef_ @ mean
+    weights[1 + varied, -len(model.coef_) :] = model.coef_.T
+    return weights
+
+
+def _held_out(inputs: Floats, labels: Ints, fold: Ints) -> Floats:
+    logits = np.empty((len(labels), labels.max() + 1))
+    for out in (fold == number for number in range(FOLDS)):
+        weights = regression(inputs[~out], labels[~out])
+        logits[out] = weights[0] + inputs[out] @ weights[1:]
+    return logits
+
+
+def _tempered(before: Floats, after: Floats, power: float) -> Floats:
+    return _normalised(before + power * (after - before))
+
+
+def _normalised(logits: Floats) -> Floats:
+    shifted = logits - logits.max(axis=-1, keepdims=True)
+    normalised: Floats = shifted - np.log(np.exp(shifted).sum(axis=-1, keepdims=True))
+    return normalised
+
+
+def _centred(matrix: Floats, groups: Ints) -> Floats:
+    """`matrix` less the mean of each row's group."""
+    width, members = matrix.shape[1], np.bincount(groups)
+    cells = (groups[:, None] * width + np.arange(width)).ravel()
+    sums = np.bincount(cells, matrix.ravel(), len(members) * width).reshape(len(members), width)
+    centred: Floats = matrix - (sums / np.maximum(members, 1)[:, None])[groups]
+    return centred
+
+
+def _joined(features: Iterable[Feature], size: int) -> Floats:
+    return np.hstack([np.empty((size, 0)), *(one.matrix for one in features)])
+
+
+def _limit(chance: float, tests: int) -> float:
+    """How many standard errors the largest of so many tests passes only with this chance."""
+    return -NormalDist().inv_cdf(chance / 2 / max(tests, 1))

@@ -1,0 +1,132 @@
+"""`causalkit similar`: the past cases that are most like a new one."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from . import options
+
+if TYPE_CHECKING:
+    from ..adapters.cases import CaseBase, Matches
+
+
+@click.command("similar")
+@click.argument("cases")
+@click.option(
+    "-e",
+    "--feature",
+    "features",
+    multiple=True,
+    required=True,
+    metavar="NAME[=VALUE]",
+    help="What is known of the new case. Repeat for more.",
+)
+@click.option("-k", default=5, type=click.IntRange(1), metavar="N", help="How many cases.  [default: 5]")
+@click.option("--decision", default="fault", metavar="COLUMN", help="Their outcome.  [default: fault]")
+@click.option(
+    "--weights",
+    multiple=True,
+    metavar="HOW",
+    help="auto, equal or rough-set; or NAME=WEIGHT, repeated for each attribute that counts.  [default: auto]",
+)
+@click.option(
+    "--similarity",
+    multiple=True,
+    metavar="NAME=HOW",
+    help="Compare an attribute by difference, ratio or equal.",
+)
+@click.option(
+    "--element", "elements", multiple=True, metavar="NAME=A,B", help="Group attributes into a part."
+)
+@options.encoding_option
+@options.json_option
+def command(
+    cases: str,
+    features: tuple[str, ...],
+    k: int,
+    decision: str,
+    weights: tuple[str, ...],
+    similarity: tuple[str, ...],
+    elements: tuple[str, ...],
+    encoding: str | None,
+    as_json: bool,
+) -> None:
+    """Find the past cases that are most like a new one.
+
+    CASES is a table with one case a row, or the name of an example. It is never changed.
+    """
+    query = read_features(features)
+    base = load_cases(
+        cases,
+        decision,
+        encoding,
+        weights=_read_weights(weights),
+        similarity=read_features(similarity),
+        elements={
+            name: [part.strip() for part in str(parts).split(",")]
+            for name, parts in read_features(elements).items()
+        },
+    )
+    matches = base.retrieve(query, k)
+    if as_json:
+        options.print_json({"cases": matches.to_dicts(), "weights": base.weights})
+        return
+    from ..display.terminal import print_facts
+
+    show(matches)
+    used = base.weights
+    print_facts([("Weights", ", ".join(f"{name} {used[name]:.2g}" for name in base.read(query)))])
+
+
+def load_cases(cases: str, decision: str, encoding: str | None, **settings: Any) -> "CaseBase":
+    """The cases in a file. A lone word that is not a file names a shipped example."""
+    from ..adapters.cases import CaseBase
+
+    is_example = re.fullmatch(r"[\w-]+", cases) and not Path(cases).is_file()
+    return (CaseBase.example if is_example else CaseBase)(cases, decision, encoding=encoding, **settings)
+
+
+def read_features(texts: Iterable[str]) -> dict[str, Any]:
+    """`NAME=VALUE` as text, and a bare `NAME` as true."""
+    found: dict[str, Any] = {}
+    for text in texts:
+        name, equals, value = (part.strip() for part in text.partition("="))
+        if name in found:
+            raise click.UsageError(f"{name!r} is given twice")
+        found[name] = value if equals else True
+    return found
+
+
+def show(matches: "Matches") -> None:
+    """Each case with its decision, and its value and score for each attribute of the query."""
+    from ..display.terminal import print_table
+    from ..display.text import value_text
+
+    if not matches:
+        click.echo("No past case records any of these attributes.")
+        return
+    rows = [
+        [
+            str(one.id),
+            f"{one.similarity:.3f}",
+            "?" if one.decision is None else value_text(one.decision),
+            *(
+                "?" if score is None else f"{value_text(one.case[name])} ({score:.2f})"
+                for name, score in one.scores.items()
+            ),
+        ]
+        for one in matches
+    ]
+    print_table("Similar cases", ["case", "similarity", "decision", *matches[0].scores], rows, right=(1,))
+
+
+def _read_weights(texts: tuple[str, ...]) -> str | dict[str, float]:
+    if len(texts) <= 1 and "=" not in "".join(texts):
+        return texts[0] if texts else "auto"
+    try:
+        return {name: float(str(value)) for name, value in read_features(texts).items()}
+    except ValueError:
+        raise click.UsageError("--weights takes one word, or NAME=WEIGHT with a number for each") from None
