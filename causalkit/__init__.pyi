@@ -8,6 +8,7 @@ from .diagnosis import importance as importance
 from .diagnosis import relevant as relevant
 from .display import draw as draw
 from .display import to_graphviz as to_graphviz
+from .display import write_report as write_report
 from .inference.engine import Engine as Engine
 from .inference.engine import compile as compile
 from .inference.posterior import Posterior as Posterior

@@ -42,11 +42,14 @@ class Findings:
     def on(self, circuit: Circuit) -> tuple[Ints, Floats]:
         """The `weighed` and `weights` of a Problem."""
         nodes = [node for key in self.weights for node in circuit.nodes[key]]
-        pairs = [
-            pair
-            for key, weights in self.weights.items()
-            for pair in ([weights] if len(circuit.nodes[key]) == 1 else [[1.0, weight] for weight in weights])
-        ]
+        pairs = []
+        for key, weights in self.weights.items():
+            if len(circuit.nodes[key]) == 1:
+                pairs.append(weights)
+            else:
+                # A state that alone is left is marked as certain, which methods can use at once.
+                alone = sum(weight > 0 for weight in weights) == 1
+                pairs += [[0.0 if alone and weight else 1.0, weight] for weight in weights]
         return np.array(nodes, dtype=np.int64), np.array(pairs, dtype=np.float64).reshape(-1, 2)
 
 

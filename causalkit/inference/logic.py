@@ -25,8 +25,8 @@ class Logic:
         self._circuit = circuit
         self._control = clingo.Control(["--warn=none", "--eq=0"])
         with self._control.backend() as backend:
-            self._node = [backend.add_atom(clingo.Number(node)) for node in range(circuit.size)]
-            self._on = [backend.add_atom(clingo.Number(-1 - slot)) for slot in range(len(circuit.chance))]
+            self._node = [backend.add_atom() for _ in range(circuit.size)]
+            self._on = [backend.add_atom() for _ in range(len(circuit.chance))]
             self._add_choices(backend)
             self._add_nodes(backend)
 

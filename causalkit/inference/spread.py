@@ -10,7 +10,7 @@ from .jit import kernel
 
 Bits: TypeAlias = NDArray[np.uint64]
 
-ALL = np.uint64(2**64 - 1)
+NONE, ALL = np.uint64(0), np.uint64(2**64 - 1)
 
 
 def draw(circuit: Circuit, words: int, rng: np.random.Generator) -> Bits:
@@ -60,9 +60,9 @@ def spread_into(
             top = 1 if need[node] == ODD else need[node]
             for level in range(top + 1):
                 for word in range(words):
-                    count[level, word] = 0 if level else ALL
+                    count[level, word] = NONE if level else ALL
             for edge in range(first_edge[node], first_edge[node + 1]):
-                cause, flip = holds[literal[edge] >> 1], ALL if literal[edge] & 1 else np.uint64(0)
+                cause, flip = holds[literal[edge] >> 1], ALL if literal[edge] & 1 else NONE
                 if need[node] == ODD:
                     for word in range(words):
                         count[1, word] ^= cause[word] ^ flip
@@ -74,7 +74,7 @@ def spread_into(
                     for level in range(highest, max(0, top - left), -1):
                         for word in range(words):
                             count[level, word] |= count[level - 1, word] & (cause[word] ^ flip)
-            risen = np.uint64(0)
+            risen = NONE
             for word in range(words):
                 risen |= count[top, word] ^ holds[node, word]
                 holds[node, word] = count[top, word]
@@ -97,7 +97,7 @@ def _draw(first_slot: Ints, chance: NDArray[np.float64], rng: np.random.Generato
             for higher in range(slot, first_slot[choice + 1]):
                 go += chance[higher]
             for word in range(words):
-                on[slot, word] = ALL if go > stop else 0
+                on[slot, word] = ALL if go > stop else NONE
             if min(go, stop) > 0:
                 rate = -np.log1p(-min(go, stop) / (go + stop))
                 world = np.floor(rng.standard_exponential() / rate)

@@ -1,0 +1,70 @@
+"""The first strategy: eliminate the variables of the net along a join tree."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..circuit import Floats, Ints
+from . import numbers, passes
+from .factors import FIRST_CODE, RANK, Codes, Factors
+from .ranks import COUNTS
+from .schedule import ENTRIES, Schedule, schedule
+from .search import SECONDS_PER_STEP, seconds_per_operation
+from .tree import Tree
+
+
+@dataclass(frozen=True, eq=False)
+class Elimination:
+    name = "variable elimination"
+
+    schedule: Schedule
+    signed: bool
+
+    @classmethod
+    def along(cls, tree: Tree, factors: Factors, codes: Codes, ratios: bool) -> "Elimination | None":
+        # The error of a signed sum is known only from the derivatives of all its tables.
+        signed = bool((factors.kind == RANK).any())
+        marks = factors.code >= (0 if signed else FIRST_CODE if ratios else codes.markers)
+        found = schedule(factors, tree, np.logical_or.reduceat(marks, factors.first_entry[:-1]))
+        return found and cls(found, signed)
+
+    @property
+    def width(self) -> int:
+        return int(self.schedule.tree.scope[:, 0].max())
+
+    @property
+    def operations(self) -> float:
+        return self.schedule.operations
+
+    @property
+    def seconds(self) -> float:
+        return (
+            self.operations * seconds_per_operation(self.signed) + len(self.schedule.steps) * SECONDS_PER_STEP
+        )
+
+    @property
+    def ticks(self) -> int:
+        return 2 * len(self.schedule.steps)
+
+    def memory(self, bits: int) -> float:
+        tables = (self.schedule.entries + 2 * self.schedule.largest) * numbers.bytes_each(bits)
+        if not self.signed:
+            return tables + 4 * self.schedule.listed
+        # The maps between orders are built through as many again.
+        return (
+            tables
+            + 4 * self.schedule.listed
+            + 12 * sum(COUNTS[n] for n in self.schedule.projections[0][:, 0])
+        )
+
+    def prepare(self) -> NDArray[np.int32]:
+        return self.schedule.indices
+
+    def run(self, high: Floats, low: Floats, bits: int, asked: Ints, out: Floats, watch: Ints) -> None:
+        steps = self.schedule.steps
+        room = max(self.schedule.largest, int((steps[:, ENTRIES] + steps[:, ENTRIES + 1]).max()))
+        arrays = [numbers.allocate(count, bits) for count in (self.schedule.entries, room, high.shape[1] + 1)]
+        tables, scratch, slopes = arrays
+        code = self.schedule.factors.code
+        passes.run(steps, self.schedule.indices, code, high, low, tables, scratch, slopes, asked, out, watch)

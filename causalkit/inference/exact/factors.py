@@ -1,0 +1,255 @@
+"""A net as small factors, one to a link, whose product summed over all variables is P(evidence).
+
+A variable is *plain* (a node's state), a *rank* (a node in a loop) or a *tally* (what the edges of a node
+have added up to so far). Two tables that both add to a tally multiply by convolution, so no order of
+folding the causes is fixed here: it falls out of the plan. One factor *closes* each tally, turning it into
+the node's state.
+
+Entries are *codes*, indices into a vector of numbers that is filled in at each run.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from ..circuit import FALSE, NO_SLOT, ODD, TRUE, Ints
+from . import ranks
+from .families import family
+from .net import EITHER, IS_FALSE, VIEW, Net, Node
+
+PLAIN, RANK, HIGHEST, COUNT, PARITY = range(5)
+ZERO, ONE, FIRST_CODE = 0, 1, 2
+_WIDEST_LOOP_GATE = 4
+_RANK_HOLDS = (1, 1, 0)
+
+
+class Codes(NamedTuple):
+    """After ZERO and ONE come the slots, two weights per weighed node, and a marker of value 1 per target."""
+
+    weights: int
+    markers: int
+    end: int
+
+    @classmethod
+    def of(cls, slots: int, weighed: int, targets: int) -> "Codes":
+        return cls(
+            FIRST_CODE + slots, FIRST_CODE + slots + 2 * weighed, FIRST_CODE + slots + 2 * weighed + targets
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Factors:
+    """In a factor's entries the first variable changes slowest. Ranks come last, ascending, as one index."""
+
+    kind: Ints
+    """(variables,)"""
+    size: Ints
+    """(variables,)"""
+    first_variable: Ints
+    """(factors + 1,)"""
+    variable: Ints
+    extent: Ints
+    """Beside `variable`: how many of its states the factor has. Negative where it closes a tally."""
+    first_entry: Ints
+    """(factors + 1,)"""
+    code: Ints
+
+
+def factorise(net: Net, weighed: Sequence[int], targets: Sequence[int], codes: Codes) -> Factors:
+    builder = _Builder(net)
+    builder.add((), (), (ONE if net.possible else ZERO,))
+    builder.add((), (), (ONE,))
+    for index, number in enumerate(weighed):
+        builder.weigh(net.literal[number], FIRST_CODE, FIRST_CODE + 1, codes.weights + 2 * index)
+    for index, number in enumerate(targets):
+        if net.literal[number] != FALSE:
+            builder.weigh(net.literal[number], ONE, FIRST_CODE, codes.markers + index)
+    return builder.finish()
+
+
+class _Builder:
+    """Nodes get variables, and then factors, only as something reads them."""
+
+    def __init__(self, net: Net) -> None:
+        self.net = net
+        self.variables: list[tuple[int, int]] = []
+        self.of_node: dict[int, int] = {}
+        self.copies: dict[int, int] = {}
+        self.pending: list[int] = []
+        self.scope: list[int] = []
+        self.extent: list[int] = []
+        self.entries: list[int] = []
+        self.ends: list[tuple[int, int, int]] = [(0, 0, 0)]
+
+    def finish(self) -> Factors:
+        nodes = self.net.nodes
+        for number, node in list(nodes.items()):
+            if node.states != (1 << node.size) - 1 and node.need != VIEW:
+                self.variable(number)
+        for number in self.pending:
+            (self.looped if nodes[number].loop else self.acyclic)(number, nodes[number])
+        kind, size = np.array(self.variables, dtype=np.int64).reshape(-1, 2).T.copy()
+        first_variable, first_entry, shift = np.array(self.ends).T.copy()
+        entries = np.array(self.entries)
+        code = entries + np.repeat(shift[1:], np.diff(first_entry)) * (entries >= FIRST_CODE)
+        scope, extent = np.array([self.scope, self.extent], dtype=np.int64)
+        return Factors(kind, size, first_variable, scope, extent, first_entry, code)
+
+    def add(
+        self, scope: Sequence[int], extent: Sequence[int], entries: Sequence[int], base: int = FIRST_CODE
+    ) -> None:
+        """Entries from FIRST_CODE up count from the code `base`."""
+        self.scope += scope
+        self.extent += extent
+        self.entries += entries
+        self.ends.append((len(self.scope), len(self.entries), base - FIRST_CODE))
+
+    def new(self, kind: int, size: int) -> int:
+        self.variables.append((kind, size))
+        return len(self.variables) - 1
+
+    def variable(self, number: int) -> int:
+        if number not in self.of_node:
+            node = self.net.nodes[number]
+            self.of_node[number] = (
+                self.new(RANK, 3) if node.loop else self.new(PLAIN, node.states.bit_count())
+            )
+            self.pending.append(number)
+        return self.of_node[number]
+
+    def test(self, literal: int, alone: bool = False) -> tuple[tuple[int, ...], tuple[int, ...]]:
+        """(a variable or none, whether the literal holds in each of its states).
+
+        Unless it is `alone` in the factor, an event of a loop is read through a cheaper true-or-false copy.
+        """
+        number, negate = literal >> 1, literal & 1
+        if not number:
+            return (), (1 - negate,)
+        node = self.net.nodes[number]
+        if node.need == VIEW:
+            base = node.edges[0][0] >> 1
+            return (self.variable(base),), _holds(self.net.nodes[base].states, node.states, negate)
+        variable = self.variable(number)
+        if node.loop and alone:
+            return (variable,), (0, 0, 1) if negate else _RANK_HOLDS
+        if node.loop:
+            if number not in self.copies:
+                self.copies[number] = self.new(PLAIN, 2)
+                self.add((self.copies[number], variable), (2, 3), (0, 0, 1, 1, 1, 0))
+            variable = self.copies[number]
+        return (variable,), (1, 0) if negate else (0, 1)
+
+    def weigh(self, literal: int, if_false: int, if_true: int, base: int) -> None:
+        scope, holds = self.test(literal, alone=True)
+        self.add(scope, (len(holds),) * len(scope), [if_true if held else if_false for held in holds], base)
+
+    def acyclic(self, number: int, node: Node) -> None:
+        own, edges = self.of_node[number], node.edges
+        if node.need == 1 and node.states == IS_FALSE:
+            for cause, slot in edges:
+                self.weigh(cause, ONE, ZERO if slot == NO_SLOT else FIRST_CODE, FIRST_CODE + slot - 1)
+        elif node.need == 1 and len(edges) <= 1:
+            self.link(*(edges[0] if edges else (FALSE, NO_SLOT)), own, node.states)
+        elif node.need == 1 and (table := family(self.net, node)):
+            parents, slots = table
+            extent = [*slots.shape, node.states.bit_count()]
+            self.add([*map(self.variable, parents), own], extent, _family_codes(slots, node.states))
+        else:
+            kind = PARITY if node.need == ODD else COUNT if node.need > 1 else HIGHEST
+            size = node.need + 1 if kind == COUNT else node.size
+            tally = self.new(kind, size)
+            for cause, slot in edges:
+                self.link(cause, slot, tally, (1 << node.size) - 1)
+            states = [int(total == node.need) if kind == COUNT else total for total in range(size)]
+            allowed = _listed(node.states)
+            self.add((tally, own), (-size, len(allowed)), [int(a == b) for a in states for b in allowed])
+
+    def link(self, cause: int, slot: int, effect: int, states: int) -> None:
+        scope, holds = self.test(cause)
+        extent = (len(holds), states.bit_count())[1 - len(scope) :]
+        self.add(
+            (*scope, effect), extent, _link_entries(holds, states, slot == NO_SLOT), FIRST_CODE + slot - 1
+        )
+
+    def looped(self, number: int, node: Node) -> None:
+        own = self.of_node[number]
+        if node.states != EITHER:
+            self.add((own,), (3,), _RANK_HOLDS)
+        if node.need == 1:
+            for cause, slot in node.edges:
+                self.rule(1, [cause], slot, own, node.loop)
+        elif len(node.edges) <= _WIDEST_LOOP_GATE:
+            self.rule(node.need, [cause for cause, _ in node.edges], NO_SLOT, own, node.loop)
+        else:
+            self.rule(1, [self.counter(node)], NO_SLOT, own, node.loop)
+
+    def counter(self, node: Node) -> int:
+        """A wide gate in a loop, as small gates that count its inputs. Those from outside are counted outside."""
+        net = self.net
+        inputs = sorted((net.nodes[cause >> 1].loop == node.loop, cause) for cause, _ in node.edges)
+        reached = {0: TRUE}
+        for index, (inside, cause) in enumerate(inputs, 1):
+            before, reached, loop = reached, {0: TRUE}, node.loop * inside
+            for count in range(max(1, node.need - len(inputs) + index), min(index, node.need) + 1):
+                gained = net.gate(2, [before[count - 1], cause], loop) if count > 1 else cause
+                reached[count] = net.gate(1, [before[count], gained], loop) if count in before else gained
+        return reached[node.need]
+
+    def rule(self, need: int, causes: list[int], slot: int, own: int, loop: int) -> None:
+        """The chance that a link does not occur, wherever `need` of its causes rank below its effect."""
+        nodes = self.net.nodes
+        inside, outside, plain = [], [], {}
+        for cause in causes:
+            if cause > FALSE and nodes[cause >> 1].loop == loop:
+                inside.append(self.variable(cause >> 1))
+            else:
+                scope, holds = self.test(cause)
+                plain.update(dict.fromkeys(scope, len(holds)))
+                outside.append((list(plain).index(scope[0]) if scope else -1, holds))
+        order = sorted({own, *inside})
+        positions = tuple(map(order.index, inside))
+        entries = _rule_entries(need, tuple(outside), positions, order.index(own), slot == NO_SLOT)
+        self.add([*plain, *order], [*plain.values(), *[3] * len(order)], entries, FIRST_CODE + slot - 1)
+
+
+def _listed(states: int) -> list[int]:
+    return [state for state in range(states.bit_length()) if states >> state & 1]
+
+
+@lru_cache(4096)
+def _holds(allowed: int, mask: int, negate: int) -> tuple[int, ...]:
+    return tuple((mask >> state & 1) ^ negate for state in _listed(allowed))
+
+
+@lru_cache(4096)
+def _link_entries(holds: tuple[int, ...], states: int, certain: bool) -> tuple[int, ...]:
+    idle = [int(state == 0) for state in _listed(states)]
+    active = [int(state == 1) if certain else FIRST_CODE + state for state in _listed(states)]
+    return tuple(entry for held in holds for entry in (active if held else idle))
+
+
+def _family_codes(slots: Ints, states: int) -> list[int]:
+    state, slots = np.array(_listed(states)), slots[..., None]
+    certain = np.where(slots == NO_SLOT, state == 1, state == 0)
+    codes: list[int] = np.where(slots > 0, FIRST_CODE + slots - 1 + state, certain).ravel().tolist()
+    return codes
+
+
+@lru_cache(1024)
+def _rule_entries(
+    need: int,
+    outside: tuple[tuple[int, tuple[int, ...]], ...],
+    inside: tuple[int, ...],
+    own: int,
+    certain: bool,
+) -> tuple[int, ...]:
+    level = ranks.levels(max([own, *inside]) + 1)
+    below = (level[list(inside)] < level[own]).sum(axis=0)
+    axes = max([-1, *(axis for axis, _ in outside)]) + 1
+    for axis, holds in outside:
+        shape = [-1 if other == axis else 1 for other in range(axes + 1)]
+        below = below + np.reshape(holds, shape) * (level[own] > 0)
+    return tuple(np.where(below >= need, ZERO if certain else FIRST_CODE, ONE).ravel().tolist())

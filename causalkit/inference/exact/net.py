@@ -1,0 +1,122 @@
+"""The part of a circuit that a query needs, in a form that is easy to rewrite."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from ..circuit import NO_SLOT, TRUE, Circuit, Edge
+
+VIEW = -2
+"""The `need` of a node that tests whether a many-state node is in one of the states of a mask."""
+
+IS_FALSE, IS_TRUE, EITHER = 0b01, 0b10, 0b11
+
+
+@dataclass(slots=True)
+class Node:
+    """As in a Circuit, but a many-state node is one node, which only views read."""
+
+    need: int
+    edges: list[Edge]
+    size: int = 2
+    """Above 2, an edge's slot is that of outcome 1, and the node takes the highest outcome."""
+    states: int = EITHER
+    """A bit for each state that the evidence allows. In a view, for each state in which it holds."""
+    loop: int = 0
+    """Equal and above 0 for the nodes of one loop."""
+
+    @property
+    def is_or(self) -> bool:
+        """Whether this is a true-or-false OR outside any loop."""
+        return self.need == 1 and self.size == 2 and not self.loop
+
+
+@dataclass
+class Net:
+    """Nodes by number. The evidence is in their `states`."""
+
+    count: int
+    nodes: dict[int, Node] = field(default_factory=dict)
+    literal: dict[int, int] = field(default_factory=dict)
+    """What has become of each target and weighed node of the circuit."""
+    possible: bool = True
+    """False once the evidence is seen to contradict itself."""
+
+    def add(self, node: Node) -> int:
+        """Add a node, and return its literal."""
+        self.nodes[self.count] = node
+        self.count += 1
+        return 2 * self.count - 2
+
+    def gate(self, need: int, literals: Iterable[int], loop: int = 0) -> int:
+        return self.add(Node(need, [(literal, NO_SLOT) for literal in literals], loop=loop))
+
+    def view(self, base: int, states: int) -> int:
+        return self.add(Node(VIEW, [(base, NO_SLOT)], states=states))
+
+    def prune(self) -> None:
+        """Keep only what the targets and the evidence depend on, with causes first outside loops."""
+        nodes, kept = self.nodes, {}
+        roots = [number for number, node in nodes.items() if node.need != VIEW and is_pinned(node)]
+        stack = [*roots, *(literal >> 1 for literal in self.literal.values())]
+        seen = {0}
+        while stack:
+            number = stack.pop()
+            if number < 0:
+                kept[~number] = nodes[~number]
+            elif number not in seen:
+                seen.add(number)
+                stack.append(~number)
+                stack += [literal >> 1 for literal, _ in nodes[number].edges]
+        self.nodes = kept
+
+
+def is_pinned(node: Node) -> bool:
+    """Whether the evidence rules out a state of a node that is not a view."""
+    return node.states != (1 << node.size) - 1
+
+
+def read(circuit: Circuit, roots: Iterable[int], fixed: bool) -> Net:
+    """The ancestors of `roots`. If the chances are `fixed`, those of 0 and 1 become plain logic."""
+    net = Net(circuit.size)
+    need, first_edge, chance = circuit.need.tolist(), circuit.first_edge.tolist(), circuit.chance.tolist()
+    literal, slot = circuit.literal.tolist(), circuit.slot.tolist()
+    family = {plane: planes for planes in circuit.planes.values() if len(planes) > 1 for plane in planes}
+    looped = _looped(circuit) if family else set()
+    nodes, stack = net.nodes, list(roots)
+    while stack:
+        number = stack.pop()
+        if number in nodes or not number:
+            continue
+        planes = family.get(number)
+        first = planes[0] if planes else number
+        start, stop = first_edge[first], first_edge[first + 1]
+        edges = list(zip(literal[start:stop], slot[start:stop], strict=True))
+        if planes and edges:
+            _read_planes(net, planes, edges, not looped.isdisjoint(planes))
+        else:
+            if fixed and edges and slot[start] != NO_SLOT:
+                edges = [(cause, on if chance[on - 1] else NO_SLOT) for cause, on in edges if chance[on]]
+            nodes[number] = Node(need[number], edges)
+        stack += [cause >> 1 for cause, _ in edges]
+    return net
+
+
+def _looped(circuit: Circuit) -> set[int]:
+    return set(circuit.schedule[3].tolist())
+
+
+def _read_planes(net: Net, planes: range, edges: list[Edge], looped: bool) -> None:
+    """One many-state node with a view for each plane. In a loop, each link's outcome is such a node instead."""
+    size = len(planes) + 1
+    every = (1 << size) - 1
+    if not looped:
+        base = net.add(Node(1, edges, size, every))
+        for state, plane in enumerate(planes, 1):
+            net.nodes[plane] = Node(VIEW, [(base, NO_SLOT)], states=every >> state << state)
+        return
+    outcomes = [(cause, net.add(Node(1, [(TRUE, slot)], size, every))) for cause, slot in edges]
+    for state, plane in enumerate(planes, 1):
+        fired = [
+            net.gate(2, [cause, net.view(outcome, every >> state << state)]) for cause, outcome in outcomes
+        ]
+        net.nodes[plane] = Node(1, [(literal, NO_SLOT) for literal in fired])
