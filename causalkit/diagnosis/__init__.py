@@ -1,1 +1,5 @@
-"""Diagnosis."""
+"""From posteriors to decisions: explanations, next tests, conflict, cut sets and importance."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

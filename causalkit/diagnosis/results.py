@@ -131,6 +131,8 @@ class Diagnosis(Shown):
     """Best first. Events that would tell nothing are left out."""
     conflict: Conflict | None
     """None if it is beyond reach."""
+    posterior: Posterior
+    """The faults, and the intermediate events too: in a large diagram, those that the evidence depends on."""
     notes: tuple[str, ...] = ()
     """A sentence for each part that is missing or cut short. Empty if the diagnosis is complete."""
 

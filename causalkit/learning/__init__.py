@@ -1,1 +1,5 @@
-"""Learning."""
+"""Cases from a diagram, and a diagram's probabilities from cases."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,142 @@
+"""The whole diagnosis: what failed, why, and what to check next."""
+
+import math
+import time
+from collections.abc import Iterable
+from typing import Any
+
+from ..inference.evidence import Evidence, gather
+from ..inference.methods import checked_effort
+from ..inference.problem import Effort
+from ..inference.queries import event_names, query
+from ..inference.sources import Likelihood, Source
+from ..model import Diagram, Event, TooLarge
+from .checks import answered, checked_count
+from .conflict import conflict
+from .explanations import likeliest
+from .information import next_tests
+from .paths import causal_paths
+from .results import Conflict, Diagnosis, Explanation, NextTest
+from .situation import Situation
+from .structure import normal_state, upstream
+
+_SMALL = 100
+"""Up to this many events, the posterior also covers the effects on which no evidence depends."""
+
+
+def diagnose(
+    diagram: Diagram,
+    evidence: Evidence | None = None,
+    *,
+    k: int = 5,
+    tests: Iterable[str] | None = None,
+    likelihood: Likelihood | None = None,
+    do: Evidence | None = None,
+    sources: Iterable[Source] = (),
+    method: str = "auto",
+    tolerance: float = 0.01,
+    seconds: float = 60,
+    seed: int = 0,
+) -> Diagnosis:
+    """Rank the faults, find the `k` likeliest explanations, and weigh the next tests and the conflict.
+
+    `tests` names the events that can be checked; by default, all that are not observed. `method`,
+    `tolerance` and `seed` decide how the faults' probabilities are found, as in `query`. The other parts
+    are always exact: what does not fit in memory or in `seconds` is left out, and `notes` says so.
+    """
+    started = time.monotonic()
+    checked_count(k, "k")
+    checked_effort("auto", tolerance, seconds, seed)
+    findings = gather(diagram, evidence, likelihood, do, sources)
+    events = diagram.events
+    candidates = [
+        events[name]
+        for name in event_names(diagram, tests)
+        if name not in findings.evidence and name not in findings.forced
+    ]
+    situation = Situation(findings)
+    used = upstream(situation.circuit, situation.weights)
+    shown = [
+        name
+        for name, event in events.items()
+        if event.basic or len(events) <= _SMALL or used[situation.circuit.planes[name]].any()
+    ]
+    posterior = query(
+        diagram,
+        findings.evidence,
+        shown,
+        likelihood=findings.likelihood,
+        do=findings.do,
+        sources=answered(findings),
+        method=method,
+        tolerance=tolerance,
+        seconds=Effort().seconds if method == "exact" else seconds,
+        seed=seed,
+    )
+    faults = posterior.select([name for name in shown if events[name].basic]).ranked()
+    priors = {name: _prior(events[name]) for name in faults}
+
+    def share(part: float) -> float:
+        """The deadline for a stage that may take this part of the time left."""
+        now = time.monotonic()
+        return now + part * (started + seconds - now)
+
+    try:
+        situation.posterior  # noqa: B018
+    except TooLarge:
+        note = "Explanations, next tests and conflict are left out: exact answers are out of reach."
+        return Diagnosis(faults, priors, (), (), None, posterior, (note,))
+    notes: list[str] = []
+    clash = _conflict(situation, share(1 / 4), notes)
+    ranked = _tests(situation, candidates, share(1 / 2), notes)
+    explanations = _explanations(situation, k, share(1), notes) if k else ()
+    return Diagnosis(faults, priors, explanations, ranked, clash, posterior, tuple(notes))
+
+
+def _prior(event: Event) -> Any:
+    if event.prior is None:
+        return None
+    return dict(zip(event.states, event.prior, strict=True)) if event.states else event.prior[1]
+
+
+def _conflict(situation: Situation, deadline: float, notes: list[str]) -> Conflict | None:
+    try:
+        return conflict(situation, deadline)
+    except TooLarge:
+        notes.append("The conflict is left out: its exact value needs more time or memory.")
+        return None
+
+
+def _tests(
+    situation: Situation, events: list[Event], deadline: float, notes: list[str]
+) -> tuple[NextTest, ...]:
+    tests, missed = next_tests(situation, events, deadline) if events else ([], 0)
+    if missed:
+        notes.append(
+            f"{missed:,} of the {len(events):,} possible tests were not weighed, for lack of time or memory, "
+            "and one of them may be better. Allow more seconds, or name the tests that can be made."
+        )
+    return tuple(tests)
+
+
+def _explanations(situation: Situation, k: int, deadline: float, notes: list[str]) -> tuple[Explanation, ...]:
+    joints, proven = likeliest(situation, k, deadline)
+    if not proven:
+        notes.append(
+            "The search for explanations ran out of time. Their probabilities are exact, "
+            "but likelier ones may have been missed."
+        )
+    done = {
+        situation.findings.diagram.events[name]: state for name, state in situation.findings.forced.items()
+    }
+    explanations = []
+    paths = causal_paths(situation, [states for _, states in joints])
+    for (log, states), ways in zip(joints, paths, strict=True):
+        basics = {situation.basics[at]: state for at, state in sorted(states.items())} | done
+        faults = {
+            event.name: event.states[state] if event.states else True
+            for event, state in basics.items()
+            if event.basic and state != normal_state(event)
+        }
+        explanations.append(Explanation(faults, min(1.0, math.exp(log)), ways))
+    return tuple(explanations)

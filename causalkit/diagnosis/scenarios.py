@@ -1,0 +1,101 @@
+"""Exact runs for many rows of evidence on one circuit, with as many plans as pay for themselves."""
+
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from ..inference.circuit import Circuit, Floats, Ints
+from ..inference.exact import Plan, Totals, plan
+from ..model import TooLarge
+
+Rows: TypeAlias = tuple[Ints, Floats]
+"""The weighed nodes, and their weights (rows, nodes, 2)."""
+Weights: TypeAlias = Mapping[int, Sequence[float]]
+
+NO_TARGETS = np.empty(0, dtype=np.int64)
+_MOST_CELLS = 1 << 22
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Some rows and their plan, which is simplified by what all of them agree on."""
+
+    rows: slice
+    plan: Plan
+    weights: Floats
+
+    def run(self, chance: Floats | None = None) -> Totals:
+        return self.plan.run(self.weights, chance)
+
+    def until(self, deadline: float) -> Iterator[Totals]:
+        """Run the rows a few at a time, while there is time."""
+        step = 2 * max(1, int(0.1 / (self.plan.cost + 1e-6)))
+        for start in range(0, len(self.weights), step):
+            if time.monotonic() > deadline:
+                return
+            yield self.plan.run(self.weights[start : start + step])
+
+
+def stacked(scenarios: Sequence[Weights]) -> Rows:
+    """Rows from the weights of each scenario's nodes."""
+    column = {node: at for at, node in enumerate(dict.fromkeys(n for row in scenarios for n in row))}
+    weights = np.ones((len(scenarios), len(column), 2))
+    for row, given in zip(weights, scenarios, strict=True):
+        if given:
+            row[[column[node] for node in given]] = list(given.values())
+    return np.array(list(column), dtype=np.int64), weights
+
+
+def agreed(weighed: Ints, weights: Floats) -> dict[int, bool]:
+    """The nodes that have the same value in every row."""
+    ruled_out = ~weights.any(axis=0)
+    fixed = ruled_out.any(axis=1)
+    return dict(zip(weighed[fixed].tolist(), ruled_out[fixed, 0].tolist(), strict=True))
+
+
+def batches(
+    circuit: Circuit,
+    rows: Callable[[slice], Rows],
+    count: int,
+    targets: Ints = NO_TARGETS,
+    *,
+    ratios: bool = False,
+    runs: int = 1,
+) -> Iterator[Batch]:
+    """Plans for `count` rows, in order, each to be run `runs` times. Raises TooLarge if a lone row is.
+
+    More rows share the cost of planning, but agree on less, which widens the plan. Batches grow until
+    that costs more than it saves.
+    """
+
+    def batch(start: int, size: int) -> Batch:
+        span = slice(start, min(count, start + size))
+        weighed, weights = rows(span)
+        used = (weights != 1).any(axis=(0, 2))
+        weighed, weights = weighed[used], np.ascontiguousarray(weights[:, used])
+        known = agreed(weighed, weights)
+        return Batch(span, plan(circuit, weighed, targets, known, ratios, runs=runs * len(weights)), weights)
+
+    start, size, narrow = 0, 1, 0.0
+    most = max(1, _MOST_CELLS // (circuit.size + len(circuit.chance)))
+    while start < count:
+        try:
+            found = batch(start, size)
+        except TooLarge:
+            if size == 1:
+                raise
+            size = most = max(1, size // 4)
+            continue
+        size, cost = len(found.weights), found.plan.cost
+        narrow = cost if size == 1 else narrow
+        planning = narrow + 1e-3 + 1e-5 * len(circuit.literal)
+        excess = (cost - narrow) * size * runs
+        if excess > 4 * planning:
+            size //= 2
+            continue
+        yield found
+        start += size
+        size = min(most, size * (16 if excess < planning / 16 else 2 if excess < planning else 1))

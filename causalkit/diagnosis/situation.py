@@ -1,0 +1,72 @@
+"""The evidence and the basic events, in the form that every part of a diagnosis works on."""
+
+from collections.abc import Collection
+from functools import cached_property
+
+import numpy as np
+
+from ..inference.circuit import Floats, Ints, lower
+from ..inference.evidence import Findings
+from ..inference.exact import Totals, plan
+from ..model import Condition
+from .scenarios import agreed, stacked
+from .structure import normal_state
+
+
+class Situation:
+    """A circuit under evidence. Basic event number i is also its choice number i."""
+
+    def __init__(self, findings: Findings) -> None:
+        self.findings = findings
+        self.circuit = circuit = lower(findings.diagram, findings.forced, findings.weights)
+        events = findings.diagram.events
+        self.basics = [events[origin] for origin in circuit.origin if isinstance(origin, str)]
+        self.normal = np.array([normal_state(event) for event in self.basics], dtype=np.int64)
+        weighed, weights = findings.on(circuit)
+        self.weights: dict[int, list[float]] = dict(zip(weighed.tolist(), weights.tolist(), strict=True))
+        self.known = agreed(weighed, weights[None])
+
+    def nodes(self, basics: Collection[int]) -> Ints:
+        """The targets from which `table` reads these basic events."""
+        nodes = self.circuit.nodes
+        return np.array([node for at in basics for node in nodes[self.basics[at].name]], dtype=np.int64)
+
+    def layout(self, basics: Collection[int]) -> Ints:
+        """(events, states) Where each state is among `nodes(basics)`; -1 for false, and -2 for no state."""
+        sizes = [self.basics[at].size for at in basics]
+        places, start = np.full((len(sizes), max(sizes, default=2)), -2), 0
+        for row, at, size in zip(places, basics, sizes, strict=True):
+            plain = not self.basics[at].states
+            row[0], row[plain:size] = -1, range(start, start + size - plain)
+            start += size - plain
+        return places
+
+    def seen(self, key: Condition, state: int) -> dict[int, list[float]]:
+        """The weights that fix a state, to be laid over `weights`. Likelihoods on it still count."""
+        nodes = self.circuit.nodes[key]
+        node, value = (nodes[state], True) if len(nodes) > 1 else (nodes[0], bool(state))
+        if_false, if_true = self.weights.get(node, (1.0, 1.0))
+        return {node: [0.0, if_true] if value else [if_false, 0.0]}
+
+    @cached_property
+    def _totals(self) -> Totals:
+        weighed, weights = stacked([self.weights])
+        return plan(self.circuit, weighed, self.nodes(range(len(self.basics))), self.known).run(weights)
+
+    @property
+    def log_evidence(self) -> float:
+        return float(self._totals.log_evidence[0])
+
+    @cached_property
+    def posterior(self) -> Floats:
+        """(basic events, states)"""
+        found: Floats = table(self._totals.marginals, self.layout(range(len(self.basics))))[0]
+        return found
+
+
+def table(marginals: Floats, layout: Ints) -> Floats:
+    """(rows, events, states) from (rows, targets)."""
+    found: Floats = np.where(layout >= 0, marginals[:, layout.clip(0)], 0.0)
+    plain = layout[:, 0] == -1
+    found[:, plain, 0] = (1 - found[:, plain, 1]).clip(0)
+    return found

@@ -1,0 +1,3 @@
+from .fitting import Fitted as Fitted
+from .fitting import fit as fit
+from .simulation import simulate as simulate

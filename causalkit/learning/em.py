@@ -1,0 +1,106 @@
+"""Expectation-maximisation on the probabilities of a circuit's choices."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..diagnosis.scenarios import Batch
+from ..inference.circuit import NO_SLOT, Circuit, Floats, Ints
+
+_NO_RECORDS = 1e-9
+
+
+class Step(NamedTuple):
+    """What one pass over the records finds at the probabilities `chance`."""
+
+    chance: Floats
+    log_likelihood: float
+    objective: float
+    support: Floats
+    """(choices,) The expected number of records that bear on each choice."""
+    better: Floats
+    """Probabilities at which the objective is no lower."""
+
+
+def causes(circuit: Circuit) -> Ints:
+    """(choices,) The literal that must hold for each choice to have an effect."""
+    found = np.zeros(len(circuit.origin), dtype=np.int64)
+    edges = circuit.slot != NO_SLOT
+    found[circuit.choice[circuit.slot[edges]]] = circuit.literal[edges]
+    return found
+
+
+class Learner:
+    """Raises log P(records) + weight * sum of p0 log(p / p0), where p0 is what the circuit starts with.
+
+    A link counts only in the records where its cause holds. In the others it has no effect, and to fill
+    it in there would only slow the climb.
+    """
+
+    def __init__(
+        self,
+        circuit: Circuit,
+        batches: Sequence[Batch],
+        targets: Ints,
+        repeats: Floats,
+        free: NDArray[np.bool_],
+        weight: float,
+    ) -> None:
+        self._circuit, self._batches, self._targets = circuit, batches, targets
+        self._repeats, self._weight = repeats, weight
+        self._free = free[circuit.choice] & (circuit.chance > 0)
+        self._causes = causes(circuit)
+
+    def step(self, chance: Floats) -> Step:
+        circuit, free, records = self._circuit, self._free, self._repeats.sum()
+        log_likelihood, ratios, holds = 0.0, np.zeros(len(chance)), np.zeros(circuit.size)
+        for batch in self._batches:
+            totals, repeats = batch.run(chance), self._repeats[batch.rows]
+            assert totals.ratios is not None
+            log_likelihood += float(repeats @ totals.log_evidence)
+            if log_likelihood == -math.inf:
+                return Step(chance, -math.inf, -math.inf, np.zeros(len(circuit.origin)), chance)
+            ratios += repeats @ totals.ratios
+            holds[self._targets] += repeats @ totals.marginals
+        holds[0] = records
+        cause = holds[self._causes >> 1]
+        idle = np.where(self._causes & 1, cause, records - cause)
+        counts = (chance * (ratios - idle[circuit.choice])).clip(0) * free
+        support = np.bincount(circuit.choice, counts, len(circuit.origin))
+        better = self._normalised(counts + self._weight * circuit.chance, chance)
+        pull = 0.0
+        if self._weight:
+            start = circuit.chance[free]
+            pull = self._weight * float(start @ (np.log(chance[free]) - np.log(start)))
+        return Step(chance, log_likelihood, log_likelihood + pull, support, better)
+
+    def climb(self, step: Step) -> Iterator[Step]:
+        """Steps whose objective never falls, by EM with squared extrapolation (Varadhan and Roland, 2008).
+
+        The leap is taken in square roots, which keeps the probabilities positive and weighs them evenly.
+        """
+        longest = 4.0
+        while True:
+            second = self.step(step.better)
+            start, middle, end = np.sqrt([step.chance, second.chance, second.better])
+            slope, bend = middle - start, end - 2 * middle + start
+            length = min(longest, float(np.linalg.norm(slope) / (np.linalg.norm(bend) + 1e-300)))
+            step = second
+            if length > 1:
+                leap = (start + 2 * length * slope + length**2 * bend) ** 2
+                landed = self.step(self._normalised(leap.clip(1e-300), second.chance))
+                settled = self.step(landed.better) if landed.objective > -math.inf else landed
+                if settled.objective >= second.objective:
+                    step, longest = settled, longest * (4 if length == longest else 1)
+                else:
+                    longest = max(2.0, length / 4)
+            yield step
+
+    def _normalised(self, counts: Floats, otherwise: Floats) -> Floats:
+        choice = self._circuit.choice
+        total = np.bincount(choice, counts * self._free)[choice]
+        learnt = self._free & (total > _NO_RECORDS)
+        return np.divide(counts, total, out=otherwise.copy(), where=learnt)

@@ -1,0 +1,38 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import causalkit as ck
+from tests.oracle import posterior, random_diagram, random_query
+
+
+@settings(max_examples=60, deadline=None, derandomize=True)
+@given(st.integers(0, 10**6))
+def test_the_part_gives_the_same_answers_and_a_limit_holds(seed):
+    diagram = random_diagram(seed, basics=4, effects=5)
+    query = random_query(diagram, seed)
+    expected, _ = posterior(diagram, **query)
+    if expected is not None:
+        for name, found in posterior(ck.relevant(diagram, **query), **query)[0].items():
+            assert found == pytest.approx(expected[name])
+        small = ck.relevant(diagram, limit=2, **query)
+        assert len(small.events) <= 2
+        assert all(event.basic == diagram.events[name].basic for name, event in small.events.items())
+
+
+def test_effects_strangers_and_cleared_faults_go():
+    diagram = ck.parse_rules(
+        "IF f(0.1) OR g(0.1) THEN s (CF=0.9)\nIF g THEN t\nIF s THEN later\nIF other(0.1) THEN elsewhere"
+    )
+    part = ck.relevant(diagram, {"s": True, "t": False})
+    assert set(part.events) == {"f", "s", "t"}
+    assert [str(link) for link in part.links] == ["f -> s", "Leak(t)"]
+
+
+def test_a_limit_keeps_the_symptom_and_its_likeliest_causes():
+    diagram = ck.Diagram()
+    for at in range(1, 30):
+        diagram.add_basic(f"f{at}", at / 1000)
+        diagram.add_link(f"f{at}", f"x{at}", 0.9)
+    diagram.add_link(ck.Or(*(f"x{at}" for at in range(1, 30))), "s")
+    assert set(ck.relevant(diagram, {"s": True}, limit=5).events) == {"s", "x29", "f29", "x28", "f28"}
