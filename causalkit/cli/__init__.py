@@ -2,6 +2,7 @@
 
 import importlib
 import io
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -41,7 +42,8 @@ def _without_traceback() -> Iterator[None]:
 
         if not isinstance(error, CausalKitError):
             raise
-        raise _Mistake(f"{error}{_reached(getattr(error, 'result', None))}") from None
+        advice = re.sub(r"\bmethod=['\"](gibbs|approx|auto|exact)['\"]", r"--method \1", str(error))
+        raise _Mistake(f"{advice}{_reached(getattr(error, 'result', None))}") from None
 
 
 def _reached(result: Any) -> str:
@@ -52,10 +54,7 @@ def _reached(result: Any) -> str:
         return ""
     spans = [(name, belief.interval or (0, 0)) for name in result for belief in text.beliefs(result, name)]
     name, widest = max(spans, key=lambda pair: pair[1][1] - pair[1][0])
-    return (
-        f". The widest interval was {text.span(widest, 3)}, for {name!r}; raise --seconds or --tolerance, "
-        f"or see the wide estimate with --method {result.method}"
-    )
+    return f". Least certain so far: {name!r}, within {text.span(widest, 3)}"
 
 
 class _App(click.Group):

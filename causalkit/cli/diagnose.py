@@ -21,7 +21,7 @@ _NEEDS = {
     "decision": "similar_to",
     "features": "similar_to",
 }
-_FOR_A_LOG = {"model", "encoding", "mission_time", "cases", "output", "keep", "evidence", "likelihood", "do"}
+_NOT_FOR_A_LOG = {"k", "tests", "top", "interactive", "report", "as_json", "similar_to"}
 
 report_option = click.option("--report", metavar="FILE.html", help="Also write a self-contained HTML page.")
 
@@ -125,7 +125,7 @@ def _check_options(context: click.Context) -> None:
     for name in given:
         if _NEEDS.get(name, name) not in given:
             raise click.UsageError(f"{flags[name]} needs {flags[_NEEDS[name]]}")
-        if "cases" in given and name not in _FOR_A_LOG:
+        if "cases" in given and name in _NOT_FOR_A_LOG:
             raise click.UsageError(f"{flags[name]} does not go with --cases")
     if (report := context.params["report"]) is not None:
         path = Path(report).expanduser()

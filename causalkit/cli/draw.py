@@ -37,14 +37,16 @@ def command(
             raise click.UsageError("say where the picture goes, as in -o diagram.svg")
         model, output = model[:-1], model[-1]
     format_of(output)
+    if relevant and not (asked["evidence"] or asked["likelihood"] or asked["do"]):
+        raise click.UsageError("--relevant chooses by the evidence, so give some with -e")
     diagram = options.load_model(model, encoding, mission_time)
     given, posterior = options.read_query(diagram, asked), None
-    if given or shade or relevant:
+    if given or shade:
         from ..inference.queries import query
 
         posterior = query(diagram, **given)
         if relevant:
             from .. import diagnosis
 
-            diagram = diagnosis.relevant(diagram, posterior.evidence, limit=relevant, posterior=posterior)
+            diagram = diagnosis.relevant(diagram, limit=relevant, posterior=posterior)
     draw(diagram, output, posterior)

@@ -93,4 +93,4 @@ def _summarise(diagnosis: Diagnosis) -> None:
         lines.append(("Conflict", tables.verdict(diagnosis.conflict)))
     click.echo()
     terminal.print_facts(lines)
-    terminal.show(tables.event_table("", faults, list(faults)[:_FAULTS]))
+    terminal.show(tables.fault_table(faults, _FAULTS))

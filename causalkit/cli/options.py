@@ -79,6 +79,9 @@ def load_model(
         if mission_time is not None:
             raise click.UsageError("--mission-time applies only to Open-PSA fault trees")
         return example(model[0])
+    for word in model[1:]:
+        if not Path(word).suffix:
+            raise click.UsageError(f"{word!r} is no model file; a name that holds spaces needs quotes")
     return load(model, encoding=encoding, mission_time=mission_time)
 
 
@@ -96,14 +99,18 @@ def read_evidence(diagram: "Diagram", texts: Iterable[str]) -> dict[Any, Any]:
     """The observations in the values of `-e`, with the diagram's spelling of names and states."""
     from ..inference.evidence import read_state, subject
     from ..model import Compare, EvidenceError
-    from ..model.names import Names
+    from ..model.conditions import number_text
+    from ..model.names import Names, fold
 
     found: dict[Any, Any] = {}
     for text in texts:
         name, operator, value = _split(diagram, text)
         key: Any = name
+        event = diagram.events[name]
+        if not operator and event.states and not {"true", "yes"} & set(map(fold, event.states)):
+            example = number_text(event.cuts[0].value) if event.cuts else event.states[-1]
+            raise EvidenceError(f"{name!r} needs a value, as in '{name}={example}'")
         if operator not in ("", "="):
-            event = diagram.events[name]
             state = Names(event.states or ()).find(value) or value
             key = Compare(name, operator, _number(value, text) if event.cuts else state)
         key, event = subject(diagram, key)
@@ -134,10 +141,15 @@ def _read_likelihood(diagram: "Diagram", texts: Iterable[str]) -> dict[str, Any]
             raise click.UsageError(f"write the likelihood {text!r} as NAME=RATIO or NAME=STATE:WEIGHT,...")
         if name in found:
             raise click.UsageError(f"the likelihood of {name!r} is given twice")
-        # A state may hold commas and colons; a weight holds neither.
-        pairs = re.findall(r"(.+?):([^:,]+)(?:,|$)", value)
-        weights = {state.strip(): _number(weight, text) for state, weight in pairs}
-        found[name] = weights if diagram.events[name].states or len(pairs) > 1 else _number(value, text)
+        if diagram.events[name].states or ":" in value:
+            # A state may hold commas and colons; a weight holds neither.
+            *pairs, rest = re.split(r":([^:,]+)(?:,|$)", value)
+            weights = {state.strip(): weight for state, weight in zip(pairs[::2], pairs[1::2], strict=True)}
+            if rest or 2 * len(weights) != len(pairs):
+                raise click.UsageError(f"write {text!r} as NAME=STATE:WEIGHT,... with each state once")
+            found[name] = {state: _number(weight, text) for state, weight in weights.items()}
+        else:
+            found[name] = _number(value, text)
     return found
 
 

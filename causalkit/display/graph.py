@@ -15,8 +15,8 @@ from ..model.conditions import event_of
 from ..model.notebook import Shown
 from . import text
 
-INK, FAINT, EVIDENCE, LOOP = "#1f2933", "#52606d", "#1d4ed8", "#7c3aed"
-_SHADES = ((255, 255, 255), (254, 228, 160), (245, 130, 100))
+INK, FAINT, EVIDENCE, LOOP = "#1f2933", "#52606d", "#1237a8", "#7c3aed"
+_SHADES = ((255, 255, 255), (254, 232, 170), (250, 152, 122))
 """The fill at probability 0, 1/4 and 1. Dark text stays legible on all of them."""
 _GATES = {And: "cds", Or: "diamond", Xor: "hexagon", Not: "circle", AtLeast: "octagon"}
 _FONT = "Helvetica"

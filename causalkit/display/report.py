@@ -7,6 +7,7 @@ import jinja2
 from markupsafe import Markup
 
 from ..atomic import replacing
+from ..diagnosis import relevant
 from ..diagnosis.results import Diagnosis
 from ..inference.posterior import Posterior
 from ..model import CausalKitError, TooLarge
@@ -45,18 +46,17 @@ def parts_of(diagnosis: Diagnosis) -> dict[str, object]:
 
 def figure(posterior: Posterior) -> dict[str, object]:
     """The `picture` of a result, and a `caption` if that is not the whole diagram."""
-    whole = part = posterior.diagram
-    caption = ""
+    part, size, caption = posterior.diagram, len(posterior.diagram.events), ""
     try:
-        if len(whole.events) > PICTURE_EVENTS:
-            from ..diagnosis import relevant
-
-            part = relevant(whole, posterior.evidence, limit=PICTURE_EVENTS, posterior=posterior)
-            caption = f"The {len(part.events):,} of {len(whole.events):,} events that matter most here."
+        if size > PICTURE_EVENTS:
+            part = relevant(part, limit=PICTURE_EVENTS, posterior=posterior)
+            caption = f"The {len(part.events):,} of {size:,} events that matter most to this evidence."
+        if not part.events:
+            return {"caption": f"No picture: there are {size:,} events, and no evidence to choose a part by."}
         # Graphviz has escaped the names in it.
         return {"picture": Markup(inline_svg(to_graphviz(part, posterior))), "caption": caption}
     except TooLarge as error:
-        return {"picture": "", "caption": f"No picture: {error}."}
+        return {"caption": f"No picture: {error}."}
 
 
 @cache

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
 from . import text
@@ -45,8 +46,13 @@ def posterior_tables(posterior: "Posterior", top: int | None = None) -> list[Tab
     return [event_table(title, posterior, names, top) for title, names in groups.items() if names]
 
 
-def event_table(title: str, posterior: "Posterior", names: Sequence[str], top: int | None = None) -> Table:
-    """A row for each event, or for each of its states; beside a basic event stands its prior."""
+def event_table(
+    title: str, posterior: "Posterior", names: Sequence[str], top: int | None = None, *, normal: bool = True
+) -> Table:
+    """A row for each event, or for each of its states; beside a basic event stands its prior.
+
+    Without `normal`, the first of three or more states is left out.
+    """
     events, shown = posterior.diagram.events, names[:top]
     with_priors = any(events[name].basic for name in shown)
     rows = []
@@ -57,6 +63,8 @@ def event_table(title: str, posterior: "Posterior", names: Sequence[str], top: i
         mark = " (set)" if name in posterior.do else " (observed)" if name in posterior.evidence else ""
         if mark and event.states:
             states = [max(states, key=lambda pair: pair[0].mean)]
+        elif not normal and event.size > 2:
+            del states[0]
         for belief, prior in states:
             cells = [f"{name}: {belief.state}{mark}" if belief.state else name + mark, chance(belief.mean)]
             cells += [text.span(belief.interval)] if belief.interval else []
@@ -71,8 +79,14 @@ def event_table(title: str, posterior: "Posterior", names: Sequence[str], top: i
     return Table(title, headers, rows, range(1, len(headers)), _more(len(names) - len(shown), "event"))
 
 
+def fault_table(faults: "Posterior", top: int | None = None) -> Table:
+    """The faults of a diagnosis, less those that were checked and found normal."""
+    names = [name for name in faults if name not in faults.evidence or faults.abnormal(name) > 0]
+    return event_table("Faults", faults, names, top, normal=False)
+
+
 def diagnosis_tables(diagnosis: "Diagnosis", top: int | None = None) -> list[Table]:
-    tables = [event_table("Faults", diagnosis.faults, list(diagnosis.faults), top)]
+    tables = [fault_table(diagnosis.faults, top)]
     if diagnosis.explanations:
         tables.append(_explanations(diagnosis.explanations, top))
     if diagnosis.next_tests:
@@ -102,7 +116,7 @@ def _tests(tests: Sequence["NextTest"], top: int | None) -> Table:
     rows = [
         Row(
             [test.event, f"{test.information:.3g}", f"{test.cost:g}", f"{test.score:.3g}"],
-            details=list(outcome_lines(test)),
+            details=list(_outcome_lines(test)),
         )
         for test in tests[:top]
     ]
@@ -110,14 +124,15 @@ def _tests(tests: Sequence["NextTest"], top: int | None) -> Table:
     return Table("What to check next", headers, rows, [1, 2, 3], _more(len(tests) - len(rows), "test"))
 
 
-def outcome_lines(test: "NextTest") -> Iterator[str]:
+def _outcome_lines(test: "NextTest") -> Iterator[str]:
     for outcome in test.outcomes:
         moves = (
             f"{change.fault} {chance(change.before, 2)} -> {chance(change.after, 2)}"
-            for change in outcome.changes[:2]
+            for change in outcome.changes
+            if change.fault != test.event
         )
         result = f"{text.value_text(outcome.value)} ({chance(outcome.probability, 2)})"
-        yield f"if {result}: {', '.join(moves) or 'no change'}"
+        yield f"if {result}: {', '.join(islice(moves, 2)) or 'no other fault moves'}"
 
 
 def _conflict(conflict: "Conflict", top: int | None) -> Table:

@@ -1,0 +1,107 @@
+import math
+
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+
+import causalkit as ck
+from causalkit.cli import log, main
+
+LOG = """time,Flow Alarm,high current,ambient,valve,remark
+06:00,yes,yes,21.5,,=1+1
+06:10,no,,39,ok,
+06:20,,no,,stuck shut,
+"""
+SEEN = [
+    {"flow alarm": True, "high current": True, "ambient": 21.5},
+    {"flow alarm": False, "ambient": 39, "valve": "ok"},
+    {"high current": False, "valve": "stuck shut"},
+]
+
+
+@pytest.fixture
+def diagnose(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def run(text, *options, model="cooling-loop"):
+        (tmp_path / "log.csv").write_text(text, encoding="utf-8")
+        arguments = ["diagnose", model, "--cases", "log.csv", "-o", "out.csv", *options]
+        result = CliRunner().invoke(main, arguments, catch_exceptions=False)
+        return result.stderr, None if result.exit_code else pd.read_csv("out.csv")
+
+    return run
+
+
+@pytest.mark.parametrize("at_once", [1, 1000])
+def test_each_row_gets_the_answer_of_its_own_query(diagnose, monkeypatch, at_once):
+    monkeypatch.setattr(log, "_ANSWERS_AT_ONCE", at_once)
+    said, out = diagnose(LOG)
+    for (_, row), seen in zip(out.iterrows(), SEEN, strict=True):
+        alone = ck.query(ck.example("cooling-loop"), seen)
+        assert row["P(pump wear)"] == pytest.approx(alone["pump wear"])
+        assert row["P(valve = stuck open)"] == pytest.approx(alone["valve"]["stuck open"])
+        assert row["log_evidence"] == pytest.approx(alone.log_evidence)
+        assert row["suspect_probability"] == row[f"P({row['suspect']})"]
+    assert list(out["suspect"]) == ["pump wear", "cooler fouled", "ambient = (30, 38]"]
+    assert (list(out["time"]), out["remark"][0]) == (["06:00", "06:10", "06:20"], "'=1+1")
+    assert "Only copied: time, remark." in said
+
+
+def test_a_log_as_a_spreadsheet_saves_it(diagnose):
+    _, clean = diagnose(LOG)
+    saved = "\ufeffPump house 2;;\n\n" + LOG.replace(",", ";").replace("21.5", "21,5").replace("yes", "TRUE")
+    _, out = diagnose(saved)
+    pd.testing.assert_frame_equal(out.loc[:, "suspect":], clean.loc[:, "suspect":])
+
+
+def test_options_hold_for_every_row(diagnose):
+    _, out = diagnose(LOG, "-e", "puddle", "-e", "seal damage>none", "-l", "vibration=3", "--do", "power dip")
+    seen = SEEN[0] | {"puddle": True, ck.Compare("seal damage", ">", "none"): True}
+    alone = ck.query(ck.example("cooling-loop"), seen, likelihood={"vibration": 3}, do={"power dip": True})
+    assert out["P(coolant leak)"][0] == pytest.approx(alone["coolant leak"])
+    assert "power dip" not in set(out["suspect"])
+
+
+def test_an_impossible_row_is_marked_and_the_rest_go_on(diagnose):
+    said, out = diagnose("A1,A2\nno,yes\n,yes\n", model="wang")
+    assert list(out["suspect"]) == [log.IMPOSSIBLE, "A1"]
+    assert (math.isnan(out["P(A8)"][0]), out["P(A8)"][1]) == (True, pytest.approx(0.8))
+    assert "impossible under the model: 1 row" in said
+
+
+def test_estimates_carry_their_intervals(diagnose):
+    _, out = diagnose("A6\nno\n", "--method", "approx", model="wang")
+    row = out.iloc[0]
+    assert row["P(A1) low"] <= 0.46548717206158474 <= row["P(A1) high"]
+    assert row["suspect_probability low"] <= 0.7632989049373263 <= row["suspect_probability high"]
+    assert row["method"] == "approx"
+
+
+def test_a_log_with_no_rows_gives_a_header(diagnose):
+    _, out = diagnose("A6,A2\n", model="wang")
+    assert (len(out), "P(A1)" in out) == (0, True)
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        (LOG.replace("no,,39", "maybe,,39"), [], "log.csv, line 3: 'flow alarm'"),
+        (LOG.replace("Flow Alarm", "flow_alarm"), [], "rename it 'flow alarm'"),
+        (LOG.replace("ambient", "Ambient [°C]"), [], "rename it 'ambient'"),
+        (LOG.replace("remark", "suspect"), [], "rename the column 'suspect'"),
+        ("a,b\n1,2\n", [], "no column names an event"),
+        (LOG, ["-e", "flow alarm"], "both a column and given"),
+        (LOG, ["--keep", "shift"], "no column 'shift'"),
+        (LOG, ["-o", "log.csv"], "overwrite the log"),
+    ],
+)
+def test_a_mistake_leaves_the_old_output(diagnose, tmp_path, text, options, message):
+    (tmp_path / "out.csv").write_text("old")
+    said, _ = diagnose(text, *options)
+    assert message in said
+    assert (tmp_path / "out.csv").read_text() == "old"
+
+
+def test_a_kept_column_is_not_evidence(diagnose):
+    _, out = diagnose("A6,A1\nno,yes\n", "--keep", "a1", model="wang")
+    assert out["P(A1)"][0] == pytest.approx(0.46548717206158474)
