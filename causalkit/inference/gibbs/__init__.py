@@ -1,1 +1,5 @@
-"""Gibbs."""
+"""Estimates by sampling: forward from the priors, or by Markov chains when there is evidence."""
+
+from .sampling import estimate
+
+__all__ = ["estimate"]

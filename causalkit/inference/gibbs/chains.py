@@ -1,0 +1,127 @@
+"""Markov chains over the edges that the evidence bears on. All other edges are drawn from their priors."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...model import ImpossibleEvidence
+from ..circuit import ODD, TRUE, Floats, Ints
+from ..logic import Logic
+from ..spread import Bits
+from .coins import toss
+from .findings import core_of
+from .guide import flattened, guides, prior_chances
+from .moves import run
+from .network import Flags, Network
+from .proofs import blank_tapes
+from .world import Records, blank_world, settle
+
+_COOLING = (0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.85, 1.0)
+_EDGES_PER_CALL = 500_000
+"""The work of one kernel call, which bounds the wait after Ctrl-C."""
+_EDGES_SOLVED = 200_000
+_WORDS = 8
+
+
+@dataclass
+class Chain:
+    nodes: Records
+    edges: Records
+    lists: Records
+    stream: Bits
+
+
+class Chains:
+    """The chains of one query, one for each stream. They may run in different threads."""
+
+    unit = 1
+
+    def __init__(
+        self, network: Network, weighed: Ints, weights: Floats, streams: list[Bits], seed: int
+    ) -> None:
+        self.network, self.streams, self.reach = network, streams, np.ones(network.size)
+        core = core_of(network, weighed, weights)
+        surprises = np.flatnonzero(core.finding & (prior_chances(core)[::2] < 0.9))
+        self.core, self.near = core.nearest_first(surprises)
+        inside, finding = self.core.network, self.core.finding
+        self.guides = guides(self.core)
+        self.findings = np.flatnonzero(finding).astype(np.int32)
+        self.p, self.q = network.p.copy(), network.q.copy()
+        self.p[core.silent], self.q[core.silent] = 0.0, 1.0
+
+        chance = prior_chances(self.core)
+        nodes, edges, _ = self.blank = blank_world(self.core)
+        # A node with one certain cause, or none but its own coin, has no other proof to offer.
+        choice = (np.diff(inside.first) > 1) | finding
+        nodes["pivot_if_true"] = choice & (chance[::2] < 0.9)
+        nodes["pivot_if_false"] = choice & (chance[1::2] < 0.5)
+        nodes["pivot_if_true"][0] = True
+        edges["unlikely"] = (inside.p * chance[inside.cause] < 0.1) & (inside.need[inside.effect] != ODD)
+
+        nearby = int(inside.first[self.near])
+        self.sweeps = 2 + min(len(network.cause) // (4 * nearby + 100), 30)
+        self.work = len(inside.cause) + self.sweeps * nearby + 100
+        self.starts = self._starts(len(streams), seed)
+        self.chains: dict[int, Chain] = {}
+        # Sampling no worlds compiles the kernels.
+        self._worlds(Chain(*self.blank, streams[0].copy()), 0, lambda: None)
+        settle(*self.blank, 0, 0)
+
+    def sample(self, units: int, check: Callable[[], None], index: int) -> Floats:
+        """For each node of the full network, in how many of a chain's next `64 * units` worlds it holds."""
+        if index not in self.chains:
+            self.chains[index] = self._cooled(self.starts[index], self.streams[index], check)
+        sums = np.zeros(self.network.size)
+        for done in range(0, units, _WORDS):
+            holds = self._worlds(self.chains[index], min(_WORDS, units - done), check)
+            sums += np.bitwise_count(holds).sum(axis=1)
+        return sums
+
+    def _starts(self, count: int, seed: int) -> list[Flags]:
+        """States of the core's edges that fit the evidence, found by logic and far apart."""
+        inside, finding = self.core.network, self.core.finding
+        leaky = np.isin(np.arange(inside.size), inside.effect[inside.cause == TRUE])
+        hard = np.flatnonzero(finding & ~leaky)
+        part, number, edges = inside.part(np.flatnonzero(inside.above(hard)))
+        logic, known = Logic(part.circuit), dict.fromkeys(number[hard].tolist(), True)
+        found = []
+        for index in range(min(count, 1 + _EDGES_SOLVED // (len(edges) + 1))):
+            outcomes = logic.world(known, seed * count + index)
+            if outcomes is None:
+                raise ImpossibleEvidence("the observations cannot hold together")
+            on = (inside.q == 0) | finding[inside.effect]
+            on[edges] |= outcomes > 0
+            found.append(on)
+        return [found[index % len(found)] for index in range(count)]
+
+    def _cooled(self, start: Flags, stream: Bits, check: Callable[[], None]) -> Chain:
+        """A chain cooled from `start`: the odds of all edges begin near even, so no explanation is favoured."""
+        nodes, edges, lists = (array.copy() for array in self.blank)
+        chain, inside = Chain(nodes, edges, lists, stream), self.core.network
+        edges["on"], scratch = start, np.zeros((len(self.p), 1), dtype=np.uint64)
+        for power in _COOLING:
+            edges["p"], edges["q"] = flattened(inside.p, inside.q, power)
+            # The weights of all findings change with their edges, so they are all listed as stale.
+            stale = np.append(0, self.findings)
+            nodes["next_stale"][stale], nodes["stale"][self.findings] = np.append(self.findings, -1), True
+            settle(nodes, edges, lists, 0, len(edges))
+            nodes["weight"], nodes["stale"], nodes["next_stale"][0] = nodes["trial"], False, -1
+            self._advance(chain, scratch, 2, check)
+        return chain
+
+    def _worlds(self, chain: Chain, words: int, check: Callable[[], None]) -> Bits:
+        """(nodes, words): which nodes of the full network hold in the chain's next worlds."""
+        on = np.empty((len(self.p), words), dtype=np.uint64)
+        toss(self.p, self.q, chain.stream, on)
+        self._advance(chain, on, 64 * words, check)
+        return self.network.spread(on)
+
+    def _advance(self, chain: Chain, on: Bits, worlds: int, check: Callable[[], None]) -> None:
+        tapes = blank_tapes(len(chain.nodes), len(chain.edges))
+        options = np.empty(len(chain.edges) + 3)
+        state = chain.nodes, chain.edges, chain.lists, tapes, options, self.guides, chain.stream
+        step = 1 + _EDGES_PER_CALL // self.work
+        for low in range(0, worlds or 1, step):
+            check()
+            run(*state, self.findings, self.near, self.sweeps, on, low, min(low + step, worlds))

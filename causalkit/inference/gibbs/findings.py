@@ -1,0 +1,139 @@
+"""The part of a network that the evidence bears on, with everything summed out that can be.
+
+All evidence becomes *findings*: OR nodes that must hold and that nothing reads. The edges into a finding
+are never sampled. They enter a world's weight as the chance that at least one of them fires.
+"""
+
+import heapq
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..circuit import FALSE, TRUE, Floats, Ints
+from .network import Flags, Network, assemble
+
+ADDED = -1
+"""The `origin` of an edge that the full network lacks."""
+
+_SMALLEST_LEAK = 1e-100
+_NEAR = 6.0
+"""How far a surprise is felt: in nats of weakness along a path, each edge counting at most one."""
+
+
+@dataclass(frozen=True, eq=False)
+class Core:
+    """The findings and all that they depend on."""
+
+    network: Network
+    finding: Flags
+    """(nodes,)"""
+    origin: Ints
+    """(edges,) The same edge in the full network."""
+    silent: Ints
+    """The edges of the full network that may as well be off: they enter a node known to be false."""
+
+    def part(self, nodes: Ints) -> "Core":
+        network, _, edges = self.network.part(nodes)
+        return Core(network, self.finding[nodes], self.origin[edges], self.silent)
+
+    def nearest_first(self, surprises: Ints) -> tuple["Core", int]:
+        """Renumbered by distance upstream of the `surprises`, and the number of nodes near to them."""
+        network = self.network
+        first, source = network.first.tolist(), (network.cause >> 1).tolist()
+        length = np.minimum(-np.log(network.p), 1.0).tolist()
+        distance = {0: -1.0}
+        pending = [(0.0, node) for node in surprises.tolist()]
+        while pending:
+            far, node = heapq.heappop(pending)
+            if node not in distance and far <= _NEAR:
+                distance[node] = far
+                for edge in range(first[node], first[node + 1]):
+                    heapq.heappush(pending, (far + length[edge], source[edge]))
+        others = (node for node in range(network.size) if node not in distance)
+        return self.part(np.array([*distance, *others])), len(distance)
+
+
+def core_of(full: Network, weighed: Ints, weights: Floats) -> Core:
+    network, origin = _cut(full, weighed, weights)
+    network, kept = _merge_ors(network, weighed)
+    origin = origin[kept]
+
+    read = np.bincount(network.cause >> 1, minlength=network.size) > 0
+    findings: list[int] = []
+    absent: list[int] = []
+    # Each of these is a new finding: it holds when the literal does, and otherwise by its leak.
+    wanted: list[tuple[int, float]] = []
+    added: list[tuple[int, int, float]] = []
+    for node, (if_false, if_true) in zip(weighed.tolist(), weights.tolist(), strict=True):
+        summable = network.need[node] == 1 and not read[node]
+        if summable and if_true > if_false:
+            findings.append(node)
+            added.append((TRUE, node, if_false / if_true))
+        elif summable and not if_true:
+            absent.append(node)
+        elif if_true != if_false:
+            wanted.append((2 * node + (if_true < if_false), min(if_true, if_false) / max(if_true, if_false)))
+    silent = np.flatnonzero(np.isin(network.effect, absent))
+    wanted += _silences(network.cause[silent], network.q[silent])
+    for node, (literal, leak) in enumerate(wanted, network.size):
+        findings.append(node)
+        added += [(literal, node, 1.0), (TRUE, node, leak)]
+
+    cause, effect, p = np.array(added).reshape(-1, 3).T
+    whole, kept = assemble(
+        np.append(network.need, np.ones(len(wanted), dtype=np.int64)),
+        np.append(network.cause, cause.astype(np.int64)),
+        np.append(network.effect, effect.astype(np.int64)),
+        np.append(network.p, p),
+        np.append(network.q, 1 - p),
+    )
+    finding = np.isin(np.arange(whole.size), findings)
+    core = Core(whole, finding, np.append(origin, np.full(len(p), ADDED))[kept], origin[silent])
+    return core.part(np.flatnonzero(whole.above(np.flatnonzero(finding))))
+
+
+def _cut(network: Network, weighed: Ints, weights: Floats) -> tuple[Network, Ints]:
+    """Let the readers of an observed node read a constant, except where a loop could then start itself."""
+    origin = np.arange(len(network.cause))
+    for value, constant in enumerate([FALSE, TRUE]):
+        cut = np.isin(network.cause >> 1, weighed[weights[:, 1 - value] == 0])
+        if cut.any():
+            cut &= ~network.inner if value else True
+            cause = np.where(cut, constant ^ (network.cause & 1), network.cause)
+            network, kept = assemble(network.need, cause, network.effect, network.p, network.q)
+            origin = origin[kept]
+    return network, origin
+
+
+def _merge_ors(network: Network, weighed: Ints) -> tuple[Network, Ints]:
+    """Merge each OR into the OR that it makes certain, if the evidence depends on it in no other way."""
+    source, relevant = network.cause >> 1, network.above(weighed)[network.effect]
+    lone = (np.bincount(source[relevant], minlength=network.size) == 1) & (network.need == 1)
+    lone[weighed] = False
+    merged = relevant & lone[source] & (network.need[network.effect] == 1)
+    merged &= (network.q == 0) & (network.cause & 1 == 0)
+    into = np.arange(network.size)
+    into[source[merged]] = network.effect[merged]
+    while (into[into] != into).any():
+        into = into[into]
+    left = np.flatnonzero(relevant & ~merged)
+    merger, kept = assemble(
+        network.need, network.cause[left], into[network.effect[left]], network.p[left], network.q[left]
+    )
+    return merger, left[kept]
+
+
+def _silences(causes: Ints, q: Floats) -> list[tuple[int, float]]:
+    """(literal, leak) for edges that did not fire: each cause is false, or else all its edges were off."""
+    leaks: dict[int, list[float]] = {}
+    for cause, off in zip(causes.tolist(), q.tolist(), strict=True):
+        products = leaks.setdefault(cause, [1.0])
+        if products[-1] * off < _SMALLEST_LEAK:
+            products.append(1.0)
+        products[-1] *= off
+    return [
+        (cause ^ 1, leak)
+        for cause, products in leaks.items()
+        for leak in products
+        if leak < 1 and not (cause == TRUE and leak)
+    ]

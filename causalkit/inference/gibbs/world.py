@@ -1,0 +1,149 @@
+"""One world of a core network, kept up to date as edges are switched, at the cost of what changes.
+
+In a loop each node is stamped when it comes to hold, and only earlier nodes support it. So a loop that
+loses its last outside cause falls, and whatever has another cause rises again.
+"""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ..circuit import ODD
+from ..jit import helper
+from .findings import Core
+from .lean import lean
+
+Records: TypeAlias = Any
+"""A structured array. Kernels read its fields as attributes."""
+
+END = -1
+
+_INDEX, _FLAG = np.int32, np.bool_
+NODE = np.dtype(
+    [
+        ("stamp", np.int64),  # when it last rose; for node 0, the clock
+        ("visit", np.int64),  # the last walk that met it; for node 0, the current walk
+        ("weight", np.float64),  # of a finding: the chance that it holds in the current world
+        ("trial", np.float64),  # the same in the proposed world
+        *((name, _INDEX) for name in ("need", "first", "last", "first_reader", "last_reader")),
+        ("count", _INDEX),  # the edges that fire
+        ("support", _INDEX),  # those of them that do not lean on the node itself
+        # Three linked lists: nodes about to fall, nodes about to rise, and findings to weigh again.
+        *((name, _INDEX) for name in ("next_falling", "next_rising", "next_stale")),
+        *((name, _FLAG) for name in ("falling", "rising", "stale")),
+        *((name, _FLAG) for name in ("holds", "finding", "claimed", "open")),
+        ("pivot_if_true", _FLAG),
+        ("pivot_if_false", _FLAG),
+    ],
+    align=True,
+)
+EDGE = np.dtype(
+    [
+        ("p", np.float64),
+        ("q", np.float64),
+        *((name, _INDEX) for name in ("cause", "effect", "origin")),
+        *((name, _FLAG) for name in ("on", "was_on", "listed", "fires", "inner", "unlikely", "taken")),
+    ],
+    align=True,
+)
+
+
+def blank_world(core: Core) -> tuple[Records, Records, Records]:
+    """(nodes, edges, lists), with only node 0 holding and no edge yet firing.
+
+    `lists` holds every edge in order of cause, and then has room to list each once more as switched.
+    """
+    network = core.network
+    nodes, edges = np.zeros(network.size, dtype=NODE), np.zeros(len(network.cause), dtype=EDGE)
+    first_reader, readers = network.readers
+    nodes["need"], nodes["finding"], nodes["weight"] = network.need, core.finding, 1.0
+    nodes["first"], nodes["last"] = network.first[:-1], network.first[1:]
+    nodes["first_reader"], nodes["last_reader"] = first_reader[:-1], first_reader[1:]
+    nodes["holds"][0], nodes["next_stale"][0] = True, END
+    for name in ("p", "q", "cause", "effect", "inner"):
+        edges[name] = getattr(network, name)
+    edges["origin"] = core.origin
+    return nodes, edges, np.tile(readers, 2).astype(_INDEX)
+
+
+@helper
+def holds(nodes: Records, literal: int) -> bool:
+    return bool(nodes[literal >> 1].holds != (literal & 1))
+
+
+@helper
+def _enough(count: int, need: int) -> bool:
+    return count == 1 if need == ODD else count >= need
+
+
+@lean
+def settle(nodes: Records, edges: Records, lists: Records, low: int, high: int) -> float:
+    """Follow the switching of the edges lists[low:high] through. Returns the log of the gain in weight."""
+    falling = rising = last_rising = END
+    while True:
+        for at in range(low, high):
+            edge = edges[lists[at]]
+            fires = edge.on & holds(nodes, edge.cause)
+            if fires == edge.fires:
+                continue
+            edge.fires = fires
+            node, change = nodes[edge.effect], 1 if fires else -1
+            node.count += change
+            if node.finding:
+                if not node.stale:
+                    node.stale, node.next_stale, nodes[0].next_stale = True, nodes[0].next_stale, edge.effect
+            elif node.holds:
+                if not edge.inner or nodes[edge.cause >> 1].stamp < node.stamp:
+                    node.support += change
+                    if not node.falling and not _enough(node.support, node.need):
+                        node.falling, node.next_falling, falling = True, falling, edge.effect
+            elif not node.rising and _enough(node.count, node.need):
+                node.rising, node.next_rising = True, END
+                if rising == END:
+                    rising = edge.effect
+                else:
+                    nodes[last_rising].next_rising = edge.effect
+                last_rising = edge.effect
+        # Nothing rises while anything may still fall, or it could lean on a node that is about to go.
+        if falling != END:
+            index, node = falling, nodes[falling]
+            falling, node.falling = node.next_falling, False
+            changed = not _enough(node.support, node.need)
+            if changed and not node.rising and _enough(node.count, node.need):
+                node.rising, node.next_rising = True, rising
+                last_rising, rising = index if rising == END else last_rising, index
+        elif rising != END:
+            node = nodes[rising]
+            rising, node.rising = node.next_rising, False
+            changed = _enough(node.count, node.need)
+            nodes[0].stamp += 1
+            node.stamp, node.support = nodes[0].stamp, node.count
+        else:
+            break
+        node.holds ^= changed
+        low, high = node.first_reader, node.last_reader if changed else 0
+
+    gain, index = 0.0, nodes[0].next_stale
+    while index != END:
+        node = nodes[index]
+        weight, left, at = 0.0, node.count, node.first
+        if not left:
+            return -np.inf
+        while left:
+            if edges[at].fires:
+                weight, left = weight + edges[at].p * (1 - weight), left - 1
+            at += 1
+        node.trial, index = weight, node.next_stale
+        if weight != node.weight:
+            gain += np.log(weight / node.weight)
+    return gain
+
+
+@helper
+def conclude(nodes: Records, accepted: bool) -> None:
+    """Keep or drop the weights that `settle` found."""
+    while nodes[0].next_stale != END:
+        node = nodes[nodes[0].next_stale]
+        nodes[0].next_stale, node.stale = node.next_stale, False
+        if accepted:
+            node.weight = node.trial
