@@ -1,6 +1,7 @@
 """Loading and saving diagrams, in the format that a file's suffix names."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from importlib import import_module, resources
 from pathlib import Path
@@ -40,7 +41,7 @@ def load(
     paths = list(dict.fromkeys(Path(one).expanduser() for one in given))
     if not paths:
         raise ModelError("there is no file to load")
-    kinds = {one: _kind(one, _READ, "read") for one in paths}
+    kinds = {one: _NETWORK if _is_xmlbif(one) else _kind(one, _READ, "read") for one in paths}
     trees = [one for one in paths if kinds[one] == _FAULT_TREE]
     networks = [one for one in paths if kinds[one] == _NETWORK]
     if mission_time is not None and not trees:
@@ -96,6 +97,14 @@ def _kind(path: Path, kinds: dict[str, str], verb: str) -> str:
         what = f"{suffix} files" if suffix else "a file with no suffix"
         raise ModelError(f"cannot {verb} {what}; the formats are {', '.join(kinds)}", Place(str(path)))
     return kinds[suffix]
+
+
+def _is_xmlbif(path: Path) -> bool:
+    """Weka and others save Bayesian networks as plain .xml."""
+    if path.suffix.lower() != ".xml":
+        return False
+    with path.open("rb") as file:
+        return re.search(rb"<BIF[\s>]", file.read(4096)) is not None
 
 
 def _statements(paths: list[Path], encoding: str | None) -> Iterator[Statement]:

@@ -3,10 +3,11 @@
 from pathlib import Path
 from typing import NamedTuple
 
+from ..naming import unescaped
 from ..xmltree import Element, read_xml
 
-ORIGINAL_NAME = "causalkit-name"
-"""The attribute that keeps a name which is not an Open-PSA identifier."""
+ORIGINAL_NAME, COST = "causalkit-name", "causalkit-cost"
+"""The attributes that keep a name which is not an Open-PSA identifier, and the cost of a check."""
 
 _EVENTS = {"define-gate": "gate", "define-basic-event": "basic-event", "define-house-event": "house-event"}
 _REFUSED = {
@@ -42,12 +43,10 @@ class Namespace:
         name = element.get("name")
         public = _is_public(element, public) if "role" in element.attributes else public
         shown = name if public or not scope else scope + name
-        body = element if len(element) == 1 and element[0].tag not in ("label", "attributes") else None
-        if body is None:
-            notes = (note.attributes for part in element if part.tag == "attributes" for note in part)
-            kept = (note.get("value", "") for note in notes if note.get("name") == ORIGINAL_NAME)
-            shown = next(kept, shown)
-        found = Definition(kind, shown, scope, element, body or content(element))
+        body = content(element)
+        if len(body) < len(element) and (original := note(element, ORIGINAL_NAME)):
+            shown = unescaped(original)
+        found = Definition(kind, shown, scope, element, body)
         first = self._by_path.setdefault(scope + name, found) if scope else found
         if first is found and (public or not scope):
             first = self._public.setdefault(name, found)
@@ -121,6 +120,12 @@ class Model:
 def content(element: Element) -> list[Element]:
     """The children that carry meaning."""
     return [child for child in element if child.tag not in ("label", "attributes")]
+
+
+def note(element: Element, name: str) -> str | None:
+    """The value of one of an element's <attributes>."""
+    notes = (one.attributes for part in element if part.tag == "attributes" for one in part)
+    return next((one.get("value") for one in notes if one.get("name") == name), None)
 
 
 def only(element: Element, tag: str) -> Element:

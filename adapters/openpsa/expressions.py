@@ -4,6 +4,7 @@ import math
 import operator
 from collections.abc import Callable, Iterator
 from functools import reduce
+from itertools import pairwise
 
 from ..xmltree import Element
 from . import reliability
@@ -93,14 +94,19 @@ class Evaluator:
         return function(*[self.value(argument, scope) for argument in element])
 
     def _histogram(self, element: Element, scope: str) -> float:
-        """The mean of a density that is constant in each bin, given by its upper bound and its weight."""
-        low, moment, total = self.value(element[0], scope), 0.0, 0.0
-        for bound, weighing in _pairs(element[1:], "bin"):
-            high, weight = self.value(bound, scope), self.value(weighing, scope)
-            if high <= low or weight < 0:
-                raise ValueError("its bounds must rise, and its weights cannot be negative")
-            low, moment, total = high, moment + weight * (low + high) / 2, total + weight
-        return moment / total
+        """The specification's mean: each bin has an upper bound and a value, and weighs as much as it is wide."""
+        bins = list(_pairs(element[1:], "bin"))
+        bounds = [self.value(bound, scope) for bound in [element[0], *(pair[0] for pair in bins)]]
+        values = [self.value(pair[1], scope) for pair in bins]
+        widths = [high - low for low, high in pairwise(bounds)]
+        if min(widths) <= 0:
+            raise ValueError("its bounds must rise")
+        if abs(sum(values) - 1) < 1e-3 or (min(values) >= 0 and all(map(float.is_integer, values))):
+            raise ValueError(
+                "its bins seem to hold weights, as SCRAM reads them, where the specification has values; "
+                "write its mean"
+            )
+        return math.fsum(map(operator.mul, widths, values)) / (bounds[-1] - bounds[0])
 
     def _settle(self, wanted: Definition) -> None:
         """Evaluate a parameter after those it uses, with no recursion for a long chain to overflow."""

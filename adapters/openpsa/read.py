@@ -8,9 +8,10 @@ from pathlib import Path
 
 from ...model import Diagram, ModelError
 from ..folding import Folded, negation, parity, vote
+from ..rules.tokens import to_number
 from ..xmltree import Element
 from .common_cause import MAX_EVENTS, add_group
-from .definitions import Definition, Model, count, single, truth
+from .definitions import COST, Definition, Model, count, note, single, truth
 from .expressions import HOURS_PER_YEAR, Evaluator
 
 _REFERENCES = ("basic-event", "gate", "event", "house-event")
@@ -87,6 +88,8 @@ class _Reader:
             diagram.add_prior(name, self.value(single(element, body, "expression"), scope), place=place)
         else:
             diagram.add_basic(name, place=place)
+        if len(body) < len(element) and (cost := note(element, COST)):
+            diagram.add_cost(name, to_number(cost) or 0.0, place=place)
 
     def formula(self, element: Element, scope: str) -> Folded:
         tag = element.tag

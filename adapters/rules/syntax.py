@@ -51,6 +51,16 @@ class Parser:
         self._need(END, "a comma or the end of the list")
         return names
 
+    def yields(self) -> list[tuple[str | None, float]]:
+        yields = self._yields()
+        self._need(END, "a comma or the end of the list")
+        return yields
+
+    def cost(self) -> float:
+        cost = self._number("a cost", percent=False)
+        self._need(END, "a cost")
+        return cost
+
     def _statement(self) -> None:
         label = None
         if self._kinds[self._at : self._at + 2] == [NAME, ":"]:

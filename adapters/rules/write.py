@@ -11,7 +11,7 @@ from .syntax import STRAY_STRENGTH
 from .tokens import quoted
 
 _BARE = re.compile(r"\w(?:[\w./'+-]| (?! ))*+(?<=\w)")
-_RESERVED = re.compile(r"(?<!\S)(?:if|then|and|or|not|xor|with|cf)(?!\S)|[\uff00-\uffef]", re.IGNORECASE)
+_RESERVED = re.compile(r"(?<!\S)(?:if|then|and|or|not|xor|with|cf)(?!\S)| of$|[\uff00-\uffef]", re.IGNORECASE)
 
 
 def format_rules(diagram: Diagram) -> str:
@@ -83,23 +83,25 @@ class Writer:
             return f"NOT {inputs[0]}"
         return f" {type(condition).__name__.upper()} ".join(inputs)
 
-    def yields(self, link: Link) -> list[tuple[str | None, float]]:
-        """The spelling of each state that a link yields (None: true), with its chance."""
-        if not isinstance(link.strength, Mapping):
-            return [(None, link.strength)]
-        states = self.states.get(link.effect, {})
-        given: list[tuple[str | None, float]] = [(states[state], p) for state, p in link.strength.items()]
-        return given or [(next(iter(states.values()), None), 0.0)]
+    def strength(self, link: Link) -> float | str:
+        """The chance of a link, or for a graded effect the list of its states and their chances."""
+        if link.effect not in self.states:
+            return 0.0 if isinstance(link.strength, Mapping) else link.strength
+        assert isinstance(link.strength, Mapping)
+        states = self.states[link.effect]
+        chances = link.strength or {next(iter(states)): 0.0}
+        return ", ".join(f"{states[state]} (CF={number_text(chance)})" for state, chance in chances.items())
 
     def _rule(self, link: Link) -> str:
-        effect, yields = self.names[link.effect], self.yields(link)
-        state, chance = yields[0]
-        graded = ", ".join(f"{state} (CF={number_text(chance)})" for state, chance in yields) if state else ""
+        effect, strength = self.names[link.effect], self.strength(link)
         if link.cause is None:
-            text = f"Leak({effect}) = {graded or number_text(chance)}"
+            text = f"Leak({effect}) = {strength if isinstance(strength, str) else number_text(strength)}"
         else:
-            end = f" = {graded}" if graded else "" if chance == 1 else f" (CF={number_text(chance)})"
-            text = f"IF {self.condition(link.cause)} THEN {effect}{end}"
+            text = f"IF {self.condition(link.cause)} THEN {effect}"
+            if isinstance(strength, str):
+                text += f" = {strength}"
+            elif strength != 1:
+                text += f" (CF={number_text(strength)})"
         return f"{name_text(link.label)}: {text}" if link.label else text
 
 

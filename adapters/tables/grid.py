@@ -17,6 +17,7 @@ Known: TypeAlias = Callable[[str], object]
 SAMPLE = 60
 """The header is looked for in this many rows that are not empty."""
 
+_NUMBER = re.compile(r"[-+]?[\d.,]*\d%?")
 _FRACTION = re.compile(r"[-+]?\d*[.,]\d+")
 
 
@@ -67,19 +68,25 @@ class Grid:
 
 def _find_header(rows: list[list[str]], known: Known | None) -> tuple[int, int]:
     """The header's position, and how many names it has that the caller knows. Above it are titles."""
+    if not rows:
+        return 0, 0
     filled = [sum(map(bool, cells)) for cells in rows]
     hits = [len({cell for cell in cells if cell and known(cell)}) if known else 0 for cells in rows]
-    if max(hits, default=0) > 1:
+    if max(hits) > 1:
         at = next(at for at, count in enumerate(hits) if 2 * count > max(hits))
         return at, hits[at]
     ends = [max(index for index, cell in enumerate(cells) if cell) for cells in rows]
-    for at in range(len(rows)):
-        if at + 1 == len(rows):
-            return at, hits[at]
+    for at, cells in enumerate(rows[:-1]):
         wide = ends[at] >= median_low(ends[at + 1 :]) and filled[at] >= median_low(filled[at + 1 :]) - 1
-        if wide and (filled[at] > 1 or max(filled[at:]) == 1) and (hits[at] or not _is_title(rows, at, hits)):
-            return at, hits[at]
-    return 0, 0
+        alone = filled[at] == 1 and max(filled[at:]) > 1
+        if wide and not alone and (hits[at] or not _is_title(rows, at, hits)):
+            break
+    else:
+        at, cells = len(rows) - 1, rows[-1]
+    # Rows with numbers that are wider than the row above are data with too many cells.
+    while at and not hits[at] and any(map(_NUMBER.fullmatch, cells)):
+        at, cells = at - 1, rows[at - 1]
+    return at, hits[at]
 
 
 def _is_title(rows: list[list[str]], at: int, hits: list[int]) -> bool:

@@ -8,6 +8,7 @@ import zipfile
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
+from decimal import Decimal
 from functools import cache
 from itertools import islice
 from pathlib import Path
@@ -19,7 +20,6 @@ from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 from openpyxl.utils import column_index_from_string
 
 from ...model import ModelError, Place
-from ...model.conditions import number_text
 from .grid import Grid, Known, Row
 
 MAX_UNPACKED = 1_000_000_000
@@ -33,7 +33,7 @@ _MERGED = re.compile(rb'mergeCell ref="([A-Z]{1,3})(\d{1,7}):[A-Z]{1,3}(\d{1,7})
 
 @contextmanager
 def open_sheets(path: Path, known: Known | None) -> Iterator[list[Grid]]:
-    """A grid for each visible sheet."""
+    """A grid for each sheet, the hidden ones last."""
     with ExitStack() as stack:
 
         @cache
@@ -46,7 +46,7 @@ def open_sheets(path: Path, known: Known | None) -> Iterator[list[Grid]]:
             with zipfile.ZipFile(path) as archive:
                 if sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED:
                     raise ModelError("the workbook unpacks to over 1 GB; save it as CSV", Place(str(path)))
-            sheets = [sheet for sheet in book(False).worksheets if sheet.sheet_state == "visible"]
+            sheets = sorted(book(False).worksheets, key=lambda sheet: sheet.sheet_state != "visible")
         files = [f"{path}[{sheet.title}]" if len(sheets) > 1 else str(path) for sheet in sheets]
         yield [Grid(file, _rows(file, sheet, book), known) for file, sheet in zip(files, sheets, strict=True)]
 
@@ -101,7 +101,7 @@ def _rows(file: str, sheet: Any, book: Any) -> Iterator[Row]:
                         )
                         raise ModelError(message, Place(file, line))
                     values[cell.column - 1] = result.value
-            texts = [_text(value) for value in values]
+            texts = [_text(value, cell) for value, cell in zip(values, cells, strict=True)]
             running = {column: run for column, run in running.items() if run[0] >= line}
             running |= {column: (last, "".join(texts[column:][:1])) for column, last in merged.get(line, ())}
             for column, (_, text) in running.items():
@@ -124,9 +124,11 @@ def _merged_down(sheet: Any) -> dict[int, list[tuple[int, int]]]:
     return found
 
 
-def _text(value: object) -> str:
-    if isinstance(value, float):
-        return number_text(value)
+def _text(value: object, cell: Any) -> str:
+    if isinstance(value, float | int) and not isinstance(value, bool):
+        if cell.number_format.endswith("%"):
+            return f"{Decimal(repr(value)).scaleb(2):f}%"
+        return repr(value).removesuffix(".0")
     return "" if value is None else str(value).strip()
 
 

@@ -1,0 +1,7 @@
+"""Discrete Bayesian networks, in and out through pgmpy."""
+
+from .files import read_network, to_text
+from .inward import from_pgmpy
+from .outward import to_pgmpy
+
+__all__ = ["from_pgmpy", "read_network", "to_pgmpy", "to_text"]

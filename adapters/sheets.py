@@ -1,0 +1,236 @@
+"""Link sheets: a table with one row for each link or prior, the way a failure-mode sheet is kept."""
+
+import csv
+import difflib
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from ..atomic import replacing
+from ..model import Diagram, ModelError, Place
+from ..model.names import fold
+from .rules.build import match_key
+from .rules.statements import Formula, Mention, Prior, Rule, Statement, States, Test
+from .rules.syntax import Parser
+from .rules.tokens import to_number
+from .rules.write import Writer, name_text
+from .tables.grid import Grid
+from .tables.opening import WORKBOOKS, open_grids
+from .text import FilePath, check_size
+
+_COLUMNS = {
+    "cause": ("if", "from", "source", "condition", "failure cause", "potential cause"),
+    "effect": ("then", "to", "target", "consequence", "failure effect", "potential effect"),
+    "strength": ("cf", "certainty", "certainty factor", "causal strength", "link strength"),
+    "label": ("rule", "mechanism"),
+    "event": (),
+    "state": (),
+    "states": (),
+    "prior": ("prior probability", "cause prior", "cause probability"),
+    "leak": ("leak probability",),
+    "cost": (),
+}
+_ROLES = {title: role for role, titles in _COLUMNS.items() for title in (role, *titles)}
+_STAND_INS = {
+    **dict.fromkeys(["probability", "prob", "p"], ("strength", "prior")),
+    **dict.fromkeys(["failure mode", "fault"], ("cause", "effect")),
+}
+"""Titles that take the first of these roles that no other column has."""
+
+_SYNTAX = re.compile(r"""\b(?:AND|OR|XOR|NOT)\b|\bOF\s*\(|^["“]|[<>=≠≤≥]|\(\s*0?[.,]\d+\s*\)""")
+"""What marks a cell as a condition. Any other that cannot be read as one is a name, punctuation and all."""
+
+_Cells = dict[str, str]
+
+
+def read_sheet(path: Path, encoding: str | None) -> list[Statement]:
+    """What a CSV file says, or every sheet of a workbook that has links or priors."""
+    check_size(path)
+    with open_grids(path, encoding, _title) as grids:
+        tables = [
+            grid for grid in grids if grid.recognised > 1 or {"cause", "effect"} & {*map(_title, grid.names)}
+        ]
+        rows = [row for grid in tables or grids[:1] for row in _rows(grid)]
+    reader = _Reader([cells for _, cells in rows])
+    for place, cells in rows:
+        reader.add(cells, place)
+    return reader.said
+
+
+def write_sheet(diagram: Diagram, path: FilePath) -> None:
+    rows = list(_written_rows(diagram))
+    used = {"cause", "effect", "strength"}.union(*rows)
+    header = [role for role in _COLUMNS if role in used]
+    # No cell can start a formula: a name that begins with punctuation is written in quotes.
+    table = [header, *([row.get(role, "") for role in header] for row in rows)]
+    with replacing(path) as draft:
+        if draft.suffix.lower() in WORKBOOKS:
+            from .tables.workbook import write_workbook
+
+            write_workbook(table, draft)
+        else:
+            with draft.open("w", encoding="utf-8", newline="") as file:
+                csv.writer(file, "excel-tab" if draft.suffix.lower() == ".tsv" else "excel").writerows(table)
+
+
+def _written_rows(diagram: Diagram) -> Iterator[dict[str, str | float]]:
+    writer = Writer(diagram)
+    for link in diagram.links:
+        effect, strength = writer.names[link.effect], writer.strength(link)
+        row: dict[str, str | float] = {"label": name_text(link.label)} if link.label else {}
+        if link.cause is None:
+            yield row | {"event": effect, "leak": strength}
+        else:
+            yield row | {"cause": writer.condition(link.cause), "effect": effect, "strength": strength}
+    for name, states in writer.states.items():
+        yield {"event": writer.names[name], "states": ", ".join(states.values())}
+    yield from ({"event": writer.condition(what), "prior": p} for what, p in diagram.priors.items())
+    yield from ({"event": writer.names[name]} for name in writer.unmentioned())
+    yield from ({"event": writer.names[name], "cost": e.cost} for name, e in diagram.events.items() if e.cost)
+
+
+def _plain_title(header: str) -> str:
+    return " ".join(re.sub(r"\(.*\)|\[.*\]|[\W_]", " ", fold(header[:100])).split())
+
+
+def _title(header: str) -> str | None:
+    """The role of a column, or the title that stands in for one."""
+    title = _plain_title(header)
+    found = (one for one in (title, title.removesuffix("s")) if one in _ROLES or one in _STAND_INS)
+    return next((_ROLES.get(one, one) for one in found), None)
+
+
+def _roles(grid: Grid) -> dict[str, int]:
+    """The position of the column with each role. Other columns are notes."""
+    grid.check()
+    place, roles = Place(grid.file, grid.line), dict[str, int]()
+    titles = [(at, title) for at, name in enumerate(grid.names) if (title := _title(name))]
+    for at, title in sorted(titles, key=lambda entry: entry[1] in _STAND_INS):
+        choices = _STAND_INS.get(title, (title,))
+        if "event" in roles and "effect" not in roles:  # a sheet of priors
+            choices = choices[::-1]
+        role = next((role for role in choices if role not in roles), choices[0])
+        if roles.setdefault(role, at) != at:
+            both = f"{grid.names[roles[role]]!r} and {grid.names[at]!r}"
+            raise ModelError(f"the columns {both} could both give the {role}; rename one", place)
+    absent = [role for role in _COLUMNS if role not in roles]
+    for at, name in enumerate(grid.names):
+        if at not in roles.values() and (
+            near := difflib.get_close_matches(_plain_title(name), absent, 1, 0.85)
+        ):
+            raise ModelError(f"unknown column {name!r}; did you mean {near[0]!r}?", place)
+    if "effect" in roles and not roles.keys() & {"cause"} and not roles.keys() & {"prior", "leak"}:
+        lacking = "cause"
+    elif roles.keys() >= {"cause", "effect"}:
+        lacking = "" if "strength" in roles else "strength"
+    else:
+        lacking = "" if len(roles) > 1 and not roles.keys() & {"strength"} else "cause, effect and strength"
+    if lacking:
+        found = ", ".join(map(repr, grid.names[:12]))
+        raise ModelError(f"a link sheet needs a column for {lacking}; this header has {found}", place)
+    return roles
+
+
+def _rows(grid: Grid) -> Iterator[tuple[Place, _Cells]]:
+    roles = _roles(grid)
+    in_percent = [
+        role for role in ("strength", "prior", "leak") if role in roles and "%" in grid.names[roles[role]]
+    ]
+    for line, texts in grid.rows():
+        cells = {role: texts[at] for role, at in roles.items() if texts[at] not in ("", "-", "–", "—")}
+        cells |= {role: cells[role].rstrip("%") + "%" for role in in_percent if role in cells}
+        if cells and not (texts[0].startswith("#") and cells.keys() <= {"cause", "event", "label"}):
+            yield Place(grid.file, line), cells
+
+
+class _Reader:
+    def __init__(self, rows: list[_Cells]) -> None:
+        self.said: list[Statement] = []
+        self.caused = {match_key(cells["effect"]) for cells in rows if cells.keys() >= {"cause", "effect"}}
+        alone = (cells.get("cause") for cells in rows if "prior" in cells or "effect" not in cells)
+        listed = (cells.get(role) for cells in rows for role in ("effect", "event"))
+        self.names = {match_key(text) for text in alone if text and not _SYNTAX.search(text)}
+        self.names |= {match_key(text) for text in listed if text and not _SYNTAX.search(text)}
+        """Cells that stand for one event, so that "wear and tear" among them is no gate."""
+
+    def add(self, cells: _Cells, place: Place) -> None:
+        said, label = self.said, cells.get("label")
+        if label and label[0] == '"':
+            label = str(self.test(label, place).name)
+        cause, effect, event = cells.get("cause"), cells.get("effect"), cells.get("event")
+        if cause and effect:
+            if "strength" not in cells:
+                raise ModelError(f"the link into {effect!r} has no strength; write 1 if it is certain", place)
+            self.add_rule(self.condition(cause, place), effect, cells, "strength", label, place)
+        subject = event or cause or effect
+        if subject is None or cells.keys() <= {"cause", "label"} or cells.keys() <= {"effect", "label"}:
+            raise ModelError(
+                "the row needs a cause, an effect and a strength, or an event and its prior", place
+            )
+        if "strength" in cells and not (cause and effect):
+            if effect and (match_key(effect) in self.caused or "=" in effect and not event):
+                self.add_rule(None, effect, cells, "strength", label, place)
+            else:
+                said.append(Prior(place, self.test(subject, place, cells), _chance(cells["strength"], place)))
+        if "prior" in cells:
+            test = self.test(subject, place, {} if cause and effect else cells)
+            said.append(Prior(place, test, _chance(cells["prior"], place)))
+        if "leak" in cells:
+            self.add_rule(None, effect or subject, cells, "leak", None if cause else label, place)
+        if cells.keys() & {"states", "cost"} and cause and effect and not event:
+            raise ModelError(
+                "states or a cost could be the cause's or the effect's; give them their own row", place
+            )
+        if "states" in cells:
+            states = Parser(cells["states"], place, statement=False).names()
+            said.append(States(place, self.test(subject, place).name, states))
+        if "cost" in cells or event:
+            cost = Parser(cells["cost"], place, statement=False).cost() if "cost" in cells else None
+            said.append(Mention(place, self.test(subject, place).name, cost))
+
+    def add_rule(
+        self, cause: Formula | None, effect: str, cells: _Cells, role: str, label: str | None, place: Place
+    ) -> None:
+        test = self.test(effect, place, cells)
+        if test.operator not in ("", "="):
+            raise ModelError(f"an effect is an event or one of its states; put {effect!r} in quotes", place)
+        yields: list[tuple[str | None, float]]
+        if "(" in cells[role] and not test.operator:
+            yields = Parser(cells[role], place, statement=False).yields()
+        else:
+            yields = [(test.value or None, _chance(cells[role], place))]
+        self.said.append(Rule(place, label, cause, test.name, yields))
+
+    def condition(self, text: str, place: Place) -> Formula:
+        marked = _SYNTAX.search(text)
+        if not marked and match_key(text) in self.names:
+            return Test(" ".join(text.split()))
+        try:
+            parser = Parser(text, place, statement=False)
+            formula = parser.condition()
+        except ModelError:
+            if marked:
+                raise
+            return Test(" ".join(text.split()))
+        if parser.said and not marked:  # "pump (1)" is a name, not a pump that is sure to fail
+            return Test(" ".join(text.split()))
+        self.said += parser.said
+        return formula
+
+    def test(self, text: str, place: Place, cells: _Cells | None = None) -> Test:
+        """One event, perhaps with a state: after `=`, or in the state column of `cells`."""
+        test = self.condition(text, place)
+        if not isinstance(test, Test):
+            raise ModelError(f"expected one event, found {text!r}; put it in quotes if it is a name", place)
+        if cells and "state" in cells:
+            if test.operator:
+                raise ModelError(f"{text!r} is given a second state, {cells['state']!r}", place)
+            return Test(test.name, "=", cells["state"])
+        return test
+
+
+def _chance(text: str, place: Place) -> float:
+    number = to_number(text.replace(",", "."), percent=True)
+    if number is None:
+        raise ModelError(f"expected a probability such as 0.9 or 90%, found {text!r}", place)
+    return number
