@@ -1,12 +1,17 @@
 """Which observation fits the others least."""
 
+import contextlib
 import math
+import time
 from collections.abc import Sequence
 
+import numpy as np
+
 from ..inference.evidence import without_prior
+from ..inference.exact import plan
 from ..model import TooLarge
 from .results import Conflict, Reading
-from .scenarios import Weights, batches, stacked
+from .scenarios import Weights, agreed, batches, stacked
 from .situation import Situation
 
 _BITS = math.log(2)
@@ -27,15 +32,40 @@ def conflict(situation: Situation, deadline: float) -> Conflict:
         return {node: pair for node, pair in situation.weights.items() if node not in dropped}
 
     given = without(own)
-    base, *alone = _log_evidence(situation, [given, *({**given, **part} for part in own)], deadline)
     others = _log_evidence(situation, [without([part]) for part in own], deadline)
+    base, alone = _priors(situation, given, own, deadline)
     readings = []
     for (key, value), single, rest in zip(seen.items(), alone, others, strict=True):
-        prior, fit = min(0.0, single - base), min(0.0, situation.log_evidence - rest)
+        prior, fit = min(0.0, single), min(0.0, situation.log_evidence - rest)
         readings.append(Reading(key, value, math.exp(prior), math.exp(fit), (prior - fit) / _BITS))
     readings.sort(key=lambda reading: (-round(reading.conflict, 9), reading.given_others))
-    measure = sum(single - base for single in alone) - (situation.log_evidence - base)
+    measure = sum(alone) - (situation.log_evidence - base)
     return Conflict(measure / _BITS, tuple(readings))
+
+
+def _priors(
+    situation: Situation, given: Weights, readings: Sequence[Weights], deadline: float
+) -> tuple[float, list[float]]:
+    """log P(given), and the log probability of each reading given that.
+
+    One run has them all as marginals. A reading gets a run of its own if that one is too dear, or leaves
+    it too few digits.
+    """
+    nodes = np.array([node for reading in readings for node in reading], dtype=np.int64)
+    weighed, weights = stacked([given])
+    chances = np.zeros(len(readings))
+    with contextlib.suppress(TooLarge):
+        seconds = max(0.0, deadline - time.monotonic()) / 4
+        joint = plan(situation.circuit, weighed, nodes, agreed(weighed, weights), seconds=seconds)
+        holds = dict(zip(nodes.tolist(), joint.run(weights).marginals[0].tolist(), strict=True))
+        for at, reading in enumerate(readings):
+            states = [holds[node] for node, (_, if_true) in reading.items() if if_true]
+            chances[at] = sum(states) if states else 1 - holds[next(iter(reading))]
+    faint = np.flatnonzero(chances < 1e-6)
+    base, *logs = _log_evidence(situation, [given, *({**given, **readings[at]} for at in faint)], deadline)
+    found = np.log(chances.clip(1e-6))
+    found[faint] = np.array(logs) - base
+    return base, found.tolist()
 
 
 def _log_evidence(situation: Situation, scenarios: Sequence[Weights], deadline: float) -> list[float]:

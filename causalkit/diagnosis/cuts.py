@@ -16,7 +16,8 @@ from ..model import Compare, Condition, Diagram, Link, TooLarge
 from ..model.probability import checked
 from .checks import checked_count, forced_states, top_event
 from .family import Family
-from .structure import Structure, normal_state
+from .graph import normal_state
+from .structure import structure
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -156,16 +157,16 @@ def cut_sets(
         for choice, origin in enumerate(circuit.origin)
         if links or isinstance(origin, str) or origin.cause is None
     }
-    structure = Structure(circuit, {circuit.nodes[top][0]: True}, normal)
+    function = structure(circuit, {circuit.nodes[top][0]: True}, normal)
     members, chances = [], []
-    for slot in structure.slots:
+    for slot in function.slots:
         members.append(_member(diagram, circuit, slot))
         origin = circuit.origin[circuit.choice[slot]]
         unknown = isinstance(origin, str) and diagram.events[origin].prior is None
         if unknown and min_probability:
             raise missing_prior(diagram, diagram.events[str(origin)])
         chances.append(None if unknown else float(circuit.chance[slot]))
-    family = structure.minimal(-np.log(circuit.chance[structure.slots]))
+    family = function.minimal(-np.log(circuit.chance[function.slots]))
     return CutSets(top, family, members, chances, max_order, min_probability)
 
 

@@ -12,9 +12,10 @@ from ..inference.circuit import NO_SLOT
 from ..inference.exact import plan
 from ..model import TooLarge
 from ..model.loops import components
+from .graph import upstream
 from .search import Joint, Search
 from .situation import Situation
-from .structure import Structure, upstream
+from .structure import CAPACITIES, structure
 
 
 def likeliest(situation: Situation, k: int, deadline: float) -> tuple[list[Joint], bool]:
@@ -31,8 +32,7 @@ def likeliest(situation: Situation, k: int, deadline: float) -> tuple[list[Joint
     groups: list[list[int]] = []
     ease = 0.0
     for part in _independent(situation):
-        event = situation.basics[part[0]]
-        if len(part) == 1 and (event.states or posterior[part[0], 0] > 1e-3 or _is_known(situation, part[0])):
+        if len(part) == 1 and _is_plain(situation, part[0]):
             alone += part
             continue
         # Parts with little doubt in them share their runs.
@@ -61,8 +61,10 @@ def likeliest(situation: Situation, k: int, deadline: float) -> tuple[list[Joint
     return found, all(search.proven for search in searches)
 
 
-def _is_known(situation: Situation, at: int) -> bool:
-    return situation.circuit.planes[situation.basics[at].name][0] in situation.known
+def _is_plain(situation: Situation, at: int) -> bool:
+    """Whether an event's marginal has all its digits. A tiny one may not, and needs a run of its own."""
+    event, posterior = situation.basics[at], situation.posterior[at]
+    return event.name in situation.findings.evidence or posterior[situation.prior[at] > 0].min() > 1e-6
 
 
 def _independent(situation: Situation) -> list[list[int]]:
@@ -127,11 +129,11 @@ def _by_logic(situation: Situation) -> Iterator[Joint]:
     circuit, count = situation.circuit, len(situation.basics)
     first = circuit.first_slot[: count + 1]
     modes = {at: int(circuit.chance[first[at] : first[at + 1]].argmax()) for at in range(count)}
-    structure = Structure(circuit, situation.known, modes, complete=True)
+    function = structure(circuit, situation.known, modes, complete=True, capacities=CAPACITIES[:3])
     tops = np.log(circuit.chance[first[:-1] + np.array(list(modes.values()), dtype=np.int64)])
-    choice = circuit.choice[structure.slots]
-    outcome = (structure.slots - first[choice]).tolist()
-    cubes = structure.cubes(tops[choice] - np.log(circuit.chance[structure.slots]))
+    choice = circuit.choice[function.slots]
+    outcome = (function.slots - first[choice]).tolist()
+    cubes = function.cubes(tops[choice] - np.log(circuit.chance[function.slots]))
     weight = sum(math.log(situation.weights[node][value]) for node, value in situation.known.items())
     for cost, chosen in cubes.solutions():
         states = modes | {int(choice[var]): outcome[var] for var in chosen}

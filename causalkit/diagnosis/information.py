@@ -15,7 +15,7 @@ from .scenarios import batches, stacked
 from .situation import Situation, table
 
 _NOTHING = 1e-13
-"""Bits, or a change of probability, that may be rounding alone."""
+"""Bits, or a share of a probability, that may be rounding alone."""
 _CHANGES = 5
 
 
@@ -45,7 +45,9 @@ def next_tests(situation: Situation, events: Sequence[Event], deadline: float) -
                         again.append((at, usual[at]))
                         continue
                     others = sum(chance * after for chance, after in outcomes.values())
-                    outcomes[usual[at]] = rest, ((situation.posterior - others) / rest).clip(0, 1)
+                    left = situation.posterior - others
+                    left[left < _NOTHING * situation.posterior] = 0
+                    outcomes[usual[at]] = rest, left / left.sum(axis=1, keepdims=True)
                 if len(outcomes) == events[at].size:
                     tests[at] = _test(situation, events[at], found.pop(at))
         asked = again
@@ -57,7 +59,7 @@ def _guesses(situation: Situation, events: Sequence[Event]) -> list[Floats]:
     """Rough probabilities of each event's states, with the faults as if independent, to order the work."""
     circuit = situation.circuit
     chance = circuit.chance.copy()
-    faults = situation.posterior[situation.layout(range(len(situation.basics))) > -2]
+    faults = situation.posterior[situation.is_state]
     chance[: len(faults)] = faults
     holds = spread(circuit, draw(replace(circuit, chance=chance), 16, np.random.default_rng(0)))
     share = np.bitwise_count(holds).mean(axis=1) / 64

@@ -14,8 +14,8 @@ from ..inference.sources import Likelihood, Source
 from ..model import Compare, Condition, Diagram, Event, EvidenceError, Link
 from ..model.conditions import event_of
 from .checks import top_event
+from .graph import normal_state
 from .scenarios import Weights, batches, stacked
-from .structure import normal_state
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -9,10 +9,10 @@ import numpy as np
 
 from ..inference.circuit import NO_SLOT, ODD, Floats
 from ..model import Link
+from .graph import upstream
 from .results import Path
 from .scenarios import batches, stacked
 from .situation import Situation
-from .structure import upstream
 
 
 def causal_paths(situation: Situation, joints: Sequence[Mapping[int, int]]) -> Iterator[tuple[Path, ...]]:

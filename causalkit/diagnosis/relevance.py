@@ -16,7 +16,7 @@ from ..model import And, AtLeast, Condition, Diagram, Event, Gate, Link, Not, Or
 from ..model.conditions import atoms, event_of
 from ..model.links import Strength
 from .checks import answered, checked_count
-from .structure import normal_state
+from .graph import normal_state
 
 Links: TypeAlias = Mapping[str, list[Link]]
 

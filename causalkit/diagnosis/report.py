@@ -14,11 +14,11 @@ from ..model import Diagram, Event, TooLarge
 from .checks import answered, checked_count
 from .conflict import conflict
 from .explanations import likeliest
+from .graph import normal_state, upstream
 from .information import next_tests
 from .paths import causal_paths
 from .results import Conflict, Diagnosis, Explanation, NextTest
 from .situation import Situation
-from .structure import normal_state, upstream
 
 _SMALL = 100
 """Up to this many events, the posterior also covers the effects on which no evidence depends."""

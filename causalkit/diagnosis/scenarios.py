@@ -9,6 +9,7 @@ import numpy as np
 
 from ..inference.circuit import Circuit, Floats, Ints
 from ..inference.exact import Plan, Totals, plan
+from ..inference.exact.planning import LONGEST
 from ..model import TooLarge
 
 Rows: TypeAlias = tuple[Ints, Floats]
@@ -17,6 +18,8 @@ Weights: TypeAlias = Mapping[int, Sequence[float]]
 
 NO_TARGETS = np.empty(0, dtype=np.int64)
 _MOST_CELLS = 1 << 22
+_PLANNING = 1e-5
+"""About how many seconds planning takes for each edge."""
 
 
 @dataclass(frozen=True)
@@ -70,32 +73,26 @@ def batches(
     More rows share the cost of planning, but agree on less, which widens the plan. Batches grow until
     that costs more than it saves.
     """
-
-    def batch(start: int, size: int) -> Batch:
-        span = slice(start, min(count, start + size))
-        weighed, weights = rows(span)
-        used = (weights != 1).any(axis=(0, 2))
-        weighed, weights = weighed[used], np.ascontiguousarray(weights[:, used])
-        known = agreed(weighed, weights)
-        return Batch(span, plan(circuit, weighed, targets, known, ratios, runs=runs * len(weights)), weights)
-
     start, size, narrow = 0, 1, 0.0
     most = max(1, _MOST_CELLS // (circuit.size + len(circuit.chance)))
     while start < count:
+        span = slice(start, min(count, start + size))
+        weighed, weights = rows(span)
+        used = (weights != 1).any(axis=(0, 2))
+        weighed, weights, size = weighed[used], np.ascontiguousarray(weights[:, used]), len(weights)
+        # What a row may cost beyond that of a lone one, for the planning that it saves.
+        spare = (narrow + _PLANNING * (100 + len(circuit.literal))) / (size * runs)
+        limit = LONGEST if size == 1 else narrow + 4 * spare
         try:
-            found = batch(start, size)
+            found = plan(
+                circuit, weighed, targets, agreed(weighed, weights), ratios, runs=runs * size, seconds=limit
+            )
         except TooLarge:
             if size == 1:
                 raise
-            size = most = max(1, size // 4)
+            size = most = max(1, size // 3)
             continue
-        size, cost = len(found.weights), found.plan.cost
-        narrow = cost if size == 1 else narrow
-        planning = narrow + 1e-3 + 1e-5 * len(circuit.literal)
-        excess = (cost - narrow) * size * runs
-        if excess > 4 * planning:
-            size //= 2
-            continue
-        yield found
-        start += size
-        size = min(most, size * (16 if excess < planning / 16 else 2 if excess < planning else 1))
+        yield Batch(span, found, weights)
+        narrow = found.cost if size == 1 else narrow
+        excess = (found.cost - narrow) / spare
+        start, size = span.stop, min(most, size * (8 if excess < 1 / 8 else 2 if excess < 1 else 1))

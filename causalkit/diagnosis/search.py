@@ -17,8 +17,9 @@ Joint: TypeAlias = tuple[float, dict[int, int]]
 """The log of a posterior probability, and the state of each basic event."""
 
 _FREE = -1
-_ROUNDING = 1e-9
-"""What a probability found by subtraction from 1 may lack, and how far apart ties may be."""
+_ROUNDING = 1e-12
+"""What a marginal may lack, so that a tiny one still gives a bound."""
+_TIE = 1e-9
 
 
 class _Region(NamedTuple):
@@ -63,6 +64,8 @@ class Search:
         self._columns, self._targets = np.searchsorted(weighed, nodes), np.searchsorted(targets, nodes)
         self._weights = np.array([situation.weights.get(node, [1.0, 1.0]) for node in weighed.tolist()])
         self._event_of, self._state_of = np.nonzero(self._layout >= 0)
+        self._prior = situation.prior[basics, : self._layout.shape[1]]
+        self._slack = _ROUNDING * (self._prior > 0)
         self._heap: list[_Region] = []
         self._tickets = itertools.count(0, -1)
 
@@ -79,7 +82,7 @@ class Search:
                     heapq.heappush(heap, region)
                 pending = []
             while found and not pending:
-                settled = not heap or found[0][0] <= heap[0].priority + _ROUNDING
+                settled = not heap or found[0][0] <= heap[0].priority + _TIE
                 if not settled and now < self._deadline:
                     break
                 self.proven &= settled
@@ -118,7 +121,7 @@ class Search:
         """
         free = np.flatnonzero(fixed == _FREE)
         others = marginals[free, : self._layout.shape[1]]
-        others[:, 0] += _ROUNDING * (self._layout[free, 0] == -1)
+        others += self._slack[free]
         modes, best = others.argmax(axis=1), others.max(axis=1)
         others[np.arange(len(free)), modes] = 0
         doubt = others.sum(axis=1)
@@ -134,9 +137,8 @@ class Search:
         others = others[turn]
         parts = [part(at + 1, state, others[at, state]) for at, state in np.argwhere(others).tolist()]
         parts.append(part(len(turn), states[-1], cap))
-        circuit, state = self._situation.circuit, int(others[0].argmax())
-        prior = circuit.chance[circuit.first_slot[self._basics[events[0]]] + state]
-        implicated = others[0, state] > max(0.05, 2 * prior)
+        state = int(others[0].argmax())
+        implicated = others[0, state] > max(0.05, 2 * self._prior[events[0], state])
         follow = parts.pop(np.count_nonzero(others[0, :state]) if implicated else -1)
         for region in parts:
             heapq.heappush(self._heap, region)

@@ -9,8 +9,8 @@ from ..inference.circuit import Floats, Ints, lower
 from ..inference.evidence import Findings
 from ..inference.exact import Totals, plan
 from ..model import Condition
+from .graph import normal_state
 from .scenarios import agreed, stacked
-from .structure import normal_state
 
 
 class Situation:
@@ -25,6 +25,9 @@ class Situation:
         weighed, weights = findings.on(circuit)
         self.weights: dict[int, list[float]] = dict(zip(weighed.tolist(), weights.tolist(), strict=True))
         self.known = agreed(weighed, weights[None])
+        self.is_state = self.layout(range(len(self.basics))) > -2
+        self.prior = np.zeros(self.is_state.shape)
+        self.prior[self.is_state] = circuit.chance[: self.is_state.sum()]
 
     def nodes(self, basics: Collection[int]) -> Ints:
         """The targets from which `table` reads these basic events."""
@@ -61,6 +64,9 @@ class Situation:
     def posterior(self) -> Floats:
         """(basic events, states)"""
         found: Floats = table(self._totals.marginals, self.layout(range(len(self.basics))))[0]
+        for row, event in zip(found, self.basics, strict=True):
+            if event.name in self.findings.evidence:
+                row[:] = np.arange(len(row)) == row.argmax()
         return found
 
 

@@ -1,146 +1,153 @@
 """The structure function of an event: in which outcomes of the choices it holds, as a decision diagram."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+import contextlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
-import numpy as np
-from numpy.typing import NDArray
 from oxidd.bdd import BDDFunction, BDDManager
 from oxidd.util import DDMemoryError
 from oxidd.zbdd import ZBDDManager
 
 from ..inference.circuit import ODD, Circuit, Floats
-from ..model import Event, TooLarge
+from ..model import TooLarge
 from . import bdd
 from .family import Family
+from .graph import upstream
 
-MAX_NODES = 1 << 25
-_CACHE = 1 << 20
-
-
-def upstream(circuit: Circuit, roots: Iterable[int]) -> NDArray[np.bool_]:
-    """(nodes,) The roots and everything that they depend on."""
-    first, cause = circuit.first_edge.tolist(), (circuit.literal >> 1).tolist()
-    found = [False] * circuit.size
-    pending = list(roots)
-    while pending:
-        node = pending.pop()
-        if not found[node]:
-            found[node] = True
-            pending += cause[first[node] : first[node + 1]]
-    return np.array(found)
+CAPACITIES = (1 << 18, 1 << 21, 1 << 23, 1 << 25)
+"""The nodes that each round may use. Every order of the variables is tried in one before the next."""
 
 
-def normal_state(event: Event) -> int:
-    """The first state; but a measurement can be too low as well as too high, so its likeliest interval."""
-    return int(np.argmax(event.prior)) if event.cuts and event.prior else 0
-
-
+@dataclass(frozen=True)
 class Structure:
-    """The worlds in which nodes have the `wanted` values.
+    """A function of a variable for each abnormal outcome. Of several set for one choice, the last counts."""
 
-    Each choice in `normal` has a variable for each of its other possible outcomes. Of several that are set,
-    the last counts. Any other choice may come out in whichever possible way suits. Choices that the
-    nodes do not depend on are left out, unless the structure is to be `complete`.
-    """
-
-    def __init__(
-        self, circuit: Circuit, wanted: Mapping[int, bool], normal: Mapping[int, int], complete: bool = False
-    ) -> None:
-        self._circuit = circuit
-        used = upstream(circuit, wanted)
-        self._rising = all(wanted.values()) and not (
-            (circuit.literal[used[circuit.target]] & 1).any() or (circuit.need[used] == ODD).any()
-        )
-        self._manager = manager = BDDManager(MAX_NODES, _CACHE, 1)
-        self.slots: list[int] = []
-        """The outcome that each variable stands for."""
-        on: dict[int, BDDFunction] = {}
-        hidden = []
-        for choice in dict.fromkeys([*bdd.order(circuit, list(wanted)), *(normal if complete else ())]):
-            slots = range(circuit.first_slot[choice], circuit.first_slot[choice + 1])
-            possible = [slot for slot in slots if circuit.chance[slot]]
-            if choice in normal:
-                base = slots[normal[choice]] if slots[normal[choice]] in possible else possible[0]
-            else:
-                base = possible[-1]
-                possible = [base] if self._rising else possible
-            on |= {slot: manager.true() if slot <= base else manager.false() for slot in slots}
-            others = [slot for slot in possible if slot != base]
-            for number, outcome in zip(manager.add_vars(len(others)), others, strict=True):
-                var = manager.var(number)
-                on |= {slot: var | on[slot] if slot <= outcome else ~var & on[slot] for slot in slots}
-                hidden += [var] * (choice not in normal)
-            self.slots += others
-        try:
-            self._function = manager.true()
-            for function, value in zip(
-                bdd.build(circuit, list(wanted), manager, on), wanted.values(), strict=True
-            ):
-                self._function &= function if value else ~function
-            cube = manager.true()
-            for var in reversed(hidden):
-                cube &= var
-            self._function = self._function.exists(cube)
-        except DDMemoryError:
-            raise _too_large() from None
+    circuit: Circuit
+    function: BDDFunction
+    slots: list[int]
+    """The outcome that each variable stands for."""
+    rising: bool
+    """Whether it is known that setting a variable never turns the function false."""
 
     def minimal(self, cost: Floats) -> Family:
         """The sets of variables that suffice with no other set, and hold no smaller set that does.
 
-        For a function that only rises, these are the sets of its low branch, and with the variable those
-        of its high branch that are not among them (Rauzy, 1993). Any other has the same minimal sets as
-        the least rising function above it.
+        For a rising function, these are the sets of its low branch, and with the variable those of its high
+        branch that are not among them (Rauzy, 1993). Any other has the same minimal sets as the least
+        rising function above it.
         """
-        try:
-            flat = self._family(self._function, cost)
-            closure = self._close(flat)
-            if closure != self._function:
-                flat = self._family(closure, cost)
-            manager = ZBDDManager(MAX_NODES, _CACHE, 1)
+        flat = Family(*bdd.flatten(self.function), cost)
+        with _bounded():
+            if not self.rising:
+                flat = Family(*bdd.flatten(_closure(flat)), cost)
+            manager = ZBDDManager(CAPACITIES[-1], _cache(len(flat.var) * 8), 1)
             members = [manager.singleton(number) for number in manager.add_vars(len(self.slots))]
             sets = [manager.empty(), manager.base()]
             for var, low, high in _inner(flat):
                 sets.append(members[var].make_node(sets[high] - sets[low], sets[low]))
-        except DDMemoryError:
-            raise _too_large() from None
-        return _flat(sets[flat.root], (sets[0], sets[1]), cost)
+        return Family(*bdd.flatten(sets[flat.root]), cost)
 
     def cubes(self, cost: Floats) -> Family:
         """The worlds, with at most one variable of each choice set. A variable that a path skips is free."""
-        manager, choice = self._manager, self._circuit.choice[self.slots]
+        manager, choice = self.function.manager, self.circuit.choice[self.slots]
         single = none = manager.true()
-        for number in reversed(range(len(choice))):
-            if number + 1 < len(choice) and choice[number] != choice[number + 1]:
-                none = single
-            single, none = manager.var(number).ite(none, single), manager.not_var(number) & none
-        try:
-            return self._family(self._function & single, cost)
-        except DDMemoryError:
-            raise _too_large() from None
-
-    def _close(self, flat: Family) -> BDDFunction:
-        manager = self._manager
-        variables = [manager.var(number) for number in range(len(self.slots))]
-        closed = [manager.false(), manager.true()]
-        for var, low, high in _inner(flat):
-            closed.append(closed[low] | variables[var] & closed[high])
-        return closed[flat.root]
-
-    def _family(self, function: BDDFunction, cost: Floats) -> Family:
-        return _flat(function, (self._manager.false(), self._manager.true()), cost)
+        with _bounded():
+            for number in reversed(range(len(choice))):
+                if number + 1 < len(choice) and choice[number] != choice[number + 1]:
+                    none = single
+                single, none = manager.var(number).ite(none, single), manager.not_var(number) & none
+            return Family(*bdd.flatten(self.function & single), cost)
 
 
-def _flat(root: Any, terminals: tuple[Any, Any], cost: Floats) -> Family:
-    var, low, high = bdd.flatten(root, terminals)
-    return Family(var, low, high, 0 if root == terminals[0] else len(var) - 1, cost)
+def structure(
+    circuit: Circuit,
+    wanted: Mapping[int, bool],
+    normal: Mapping[int, int],
+    *,
+    complete: bool = False,
+    capacities: Sequence[int] = CAPACITIES,
+) -> Structure:
+    """The worlds in which nodes have the `wanted` values. Raises TooLarge.
+
+    Each choice in `normal` has a variable for each of its other possible outcomes. Any other choice may
+    come out in whichever possible way suits. The choices that the nodes do not depend on are left out,
+    unless the structure is to be `complete`.
+    """
+    orders = [
+        list(dict.fromkeys([*order, *normal])) if complete else order
+        for order in bdd.orders(circuit, list(wanted))
+    ]
+    for capacity in capacities:
+        for order in dict.fromkeys(map(tuple, orders)):
+            with contextlib.suppress(DDMemoryError):
+                return _built(circuit, wanted, normal, order, BDDManager(capacity, _cache(capacity), 1))
+    raise _too_large(capacities[-1])
+
+
+def _built(
+    circuit: Circuit,
+    wanted: Mapping[int, bool],
+    normal: Mapping[int, int],
+    order: Sequence[int],
+    manager: BDDManager,
+) -> Structure:
+    used = upstream(circuit, wanted)
+    falls = (circuit.literal[used[circuit.target]] & 1).any() or (circuit.need[used] == ODD).any()
+    rising = monotone = all(wanted.values()) and not falls
+    on: dict[int, BDDFunction] = {}
+    outcomes: list[int] = []
+    hidden = []
+    for choice in order:
+        slots = range(circuit.first_slot[choice], circuit.first_slot[choice + 1])
+        possible = [slot for slot in slots if circuit.chance[slot]]
+        if choice in normal:
+            base = slots[normal[choice]] if slots[normal[choice]] in possible else possible[0]
+            rising &= base == possible[0]
+        else:
+            base = possible[-1]
+            possible = [base] if monotone else possible
+        on |= {slot: manager.true() if slot <= base else manager.false() for slot in slots}
+        others = [slot for slot in possible if slot != base]
+        for number, outcome in zip(manager.add_vars(len(others)), others, strict=True):
+            var = manager.var(number)
+            on |= {slot: var | on[slot] if slot <= outcome else ~var & on[slot] for slot in slots}
+            hidden += [var] * (choice not in normal)
+        outcomes += others
+    function = cube = manager.true()
+    for root, value in zip(bdd.build(circuit, list(wanted), manager, on), wanted.values(), strict=True):
+        function &= root if value else ~root
+    for var in reversed(hidden):
+        cube &= var
+    return Structure(circuit, function.exists(cube), outcomes, rising)
+
+
+def _closure(flat: Family) -> BDDFunction:
+    """The least rising function that is true wherever `flat` is."""
+    manager = BDDManager(CAPACITIES[-1], _cache(len(flat.var) * 8), 1)
+    variables = [manager.var(number) for number in manager.add_vars(len(flat.cost))]
+    closed = [manager.false(), manager.true()]
+    for var, low, high in _inner(flat):
+        closed.append(variables[var].ite(closed[low] | closed[high], closed[low]))
+    return closed[flat.root]
 
 
 def _inner(flat: Family) -> Iterable[Sequence[int]]:
     return zip(flat.var[2:].tolist(), flat.low[2:].tolist(), flat.high[2:].tolist(), strict=True)
 
 
-def _too_large() -> TooLarge:
+def _cache(nodes: int) -> int:
+    return min(max(nodes // 2, 1 << 12), 1 << 23)
+
+
+@contextlib.contextmanager
+def _bounded() -> Iterator[None]:
+    try:
+        yield
+    except DDMemoryError:
+        raise _too_large(CAPACITIES[-1]) from None
+
+
+def _too_large(nodes: int) -> TooLarge:
     return TooLarge(
-        f"the decision diagram needs over {MAX_NODES:,} nodes; try an earlier event, or set some with do"
+        f"the decision diagram needs over {nodes:,} nodes; try an earlier event, or set some with do"
     )

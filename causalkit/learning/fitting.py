@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from ..diagnosis.checks import checked_count
+from ..diagnosis.graph import upstream
 from ..diagnosis.scenarios import batches
-from ..diagnosis.structure import upstream
 from ..inference.circuit import NO_SLOT, Circuit, lower
 from ..inference.progress import progress
 from ..model import Diagram, EvidenceError, Link

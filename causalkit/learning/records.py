@@ -62,6 +62,6 @@ class Records:
         return ImpossibleEvidence(
             f"{self._index.name or 'row'} {self._index[row]}: {error.message} "
             f"({self.repeats[rows].sum():,.0f} of {len(self._index):,} records are impossible). "
-            "A probability of 0 or 1 is never changed: add a leak or weaken a certain link, or drop these records",
+            "A probability of 0 or 1 is never changed: add a leak, weaken a link, or drop these records",
             error.clash,
         )

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import causalkit as ck
-from causalkit.diagnosis.structure import normal_state
+from causalkit.diagnosis.graph import normal_state
 from tests.oracle import holds, random_diagram, random_query, weighed_worlds
 
 

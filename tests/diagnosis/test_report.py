@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import causalkit as ck
-from causalkit.diagnosis.structure import normal_state
+from causalkit.diagnosis.graph import normal_state
 from tests.oracle import holds, random_diagram, random_query, state_number, weighed_worlds
 
 THREE_CAUSES = "IF A(0.10) OR B(0.11) OR C(0.12) THEN S"
