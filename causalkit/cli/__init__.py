@@ -1,5 +1,7 @@
 """The command line. Each command is a module that exposes `command` and imports its work when it runs."""
 
+import atexit
+import gc
 import importlib
 import io
 import re
@@ -58,16 +60,20 @@ def _reached(result: Any) -> str:
 
 
 class _App(click.Group):
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        # Numba's many objects live to the end. Sweeping them, as they are made and again at exit,
+        # would take a third of a small query's time.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
+        return super().__call__(*args, **kwargs)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             raise click.UsageError(f"no command {cmd_name!r}; choose from {', '.join(COMMANDS)}")
-        try:
-            module = importlib.import_module(f".{cmd_name.replace('-', '_')}", __name__)
-        except ModuleNotFoundError:
-            return None
+        module = importlib.import_module(f".{cmd_name.replace('-', '_')}", __name__)
         command: click.Command = module.command
         return command
 
