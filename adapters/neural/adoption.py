@@ -89,7 +89,7 @@ def _encoder(
         made = pd.get_dummies(frame, columns=expanded).columns
         if len(made) == width if names is None else set(names) <= set(made):
             kept = made if names is None else names
-            return lambda rows: pd.get_dummies(rows, columns=expanded).reindex(columns=kept, fill_value=0)  # noqa: B023
+            return lambda rows: pd.get_dummies(rows, columns=expanded).reindex(columns=kept, fill_value=0)
     raise DataError(
         f"the network's {width} inputs are neither the {len(columns)} columns nor those of pandas.get_dummies; "
         "give a Pipeline that encodes the table"

@@ -41,7 +41,9 @@ class Column:
         if cells.dtype.kind in "iufmM":
             return cls(name, "number")
         found = [value for value in _distinct(name, cells)[1] if text(value) not in BLANKS]
-        if found and all(isinstance(value, bool | np.bool_) for value in found):
+        if not found:
+            return cls(name, "number")
+        if all(isinstance(value, bool | np.bool_) for value in found):
             return cls(name, "flag", ("False", "True"))
         if isinstance(cells.dtype, pd.CategoricalDtype):
             return cls(name, "category", tuple(dict.fromkeys(map(text, cells.cat.categories)))).grown(cells)

@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, check_random_state
 from threadpoolctl import threadpool_limits
 
+from ...inference.progress import progress
 from ...model import Diagram
 from ...model.names import Names
 from ..text import FilePath
@@ -171,10 +172,10 @@ class NeuralExpert(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if not isinstance(self.effort, Real) or not 0 < float(self.effort) < np.inf:
             raise DataError(f"effort must be a number above 0, not {self.effort!r}")
         methods = list(METHODS) if self.extraction == "auto" else [self.extraction]
-        course = Course(columns, target, rows, methods, self._hidden(), self.effort, rng)
         expertise = read_expertise(text, file, columns, target)
         # The matrices are too small to gain from threads, and sums in one order give one result on any machine size.
-        with threadpool_limits(1):
+        with threadpool_limits(1), progress("neural") as report:
+            course = Course(columns, target, rows, methods, self._hidden(), self.effort, rng, report)
             known = course.learn(expertise, text, network, imitate=self.network is not None)
         if all(link.cause is None for link in known.diagram.links):
             message = f"no rule on these columns tells the classes of {target.name!r} apart: the diagram holds only their shares"
@@ -196,6 +197,7 @@ class NeuralExpert(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.extraction_ = known.extraction
         self.fidelity_ = known.scores["fidelity"]
         self.scores_ = {part: known.scores[part] for part in ("rules", "network", "hybrid")}
+        self.held_out_ = int(known.scores["rows"])
         self.trust_ = known.trust
         return self
 

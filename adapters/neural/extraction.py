@@ -8,7 +8,7 @@ import numpy as np
 
 from ...model import Condition
 from . import units
-from .columns import Column, filled
+from .columns import Column, Floats, filled
 from .examples import Packed, Rows, probes, vocabulary
 from .logic import RuleSet, any_of, negated, simplified, size
 from .network import Network
@@ -47,11 +47,28 @@ class Lesson:
         return Rows(filled(self.given.values, self.rng), self.given.labels, self.given.weight)
 
     @cached_property
+    def made_up(self) -> Floats:
+        return probes(self.columns, self.rows.values, min(8 * _PROBES, 24 * len(self.rows)), self.rng)
+
+    @cached_property
     def probes(self) -> Rows:
-        """Made-up rows with the network's answers. Together they weigh as much as the real rows."""
-        count = min(_PROBES, 16 * len(self.rows))
-        values = probes(self.columns, self.rows.values, count, self.rng)
-        return Rows(values, self.network.answers(values), np.full(count, len(self.rows) / count))
+        """Made-up rows with the network's answers. Together they weigh as much as the real rows.
+
+        Rare classes and close calls are kept; of the many plain cases, a few stand for the rest.
+        """
+        chances = self.network.probabilities(self.made_up)
+        labels = chances.argmax(axis=1)
+        kind = 2 * labels + (chances.max(axis=1) > 0.98)
+        counts = np.bincount(kind)
+        quotas = np.arange(1, _PROBES + 1)
+        quota = quotas[np.minimum(counts, quotas[:, None]).sum(axis=1) <= _PROBES][-1]
+        share = np.minimum(quota / counts[kind], 1)
+        rows = Rows(self.made_up, labels, len(self.rows) / len(labels) / share)
+        return rows[self.rng.random(len(labels)) < share]
+
+    @cached_property
+    def sample(self) -> Floats:
+        return self.made_up[:_SAMPLE]
 
     @cached_property
     def tests(self) -> list[Condition]:
@@ -59,7 +76,7 @@ class Lesson:
 
     @cached_property
     def units(self) -> list[units.Unit]:
-        return units.read_units(self.network, self.columns, self.probes.values[:_SAMPLE], self.tests)
+        return units.read_units(self.network, self.columns, self.sample, self.tests)
 
     @cached_property
     def price(self) -> float:
@@ -68,7 +85,7 @@ class Lesson:
         Mistakes are cheap to write down in a noisy table, so its rules stay short.
         """
         error = np.clip(self.error, 1 / (len(self.rows) + 3), 0.35)
-        price = np.log(2 * len(self.tests)) / np.log((1 - error) / error * (self.classes - 1))
+        price = 0.9 * np.log(2 * len(self.tests)) / np.log((1 - error) / error * (self.classes - 1))
         return float(min(price, len(self.rows) / 30))
 
     def blend(self, share: float) -> Rows:
@@ -118,12 +135,14 @@ def rare(lesson: Lesson) -> RuleSet:
 
 def _level_rules(lesson: Lesson) -> Iterator[Condition]:
     """For each boundary between a unit's clusters, rules on the inputs that pruning left to the unit."""
-    sample = lesson.probes.values[:_SAMPLE]
+    sample = lesson.sample
     for unit, boundary in units.levels(lesson.network, lesson.units, sample):
-        rows = Rows(sample, (unit.net > boundary).astype(np.int64), np.ones(len(sample)))
-        price = np.full(len(unit.tests), len(sample) / 1000)
+        above = unit.pruned(boundary)
+        # RX wants rules without exceptions, so covering a row below the boundary costs dearly.
+        rows = Rows(sample, above.astype(np.int64), np.where(above, 1.0, 20.0))
+        price = np.full(len(unit.tests), above.sum() / 500 + 0.1)
         search = Search(Packed.of(lesson.columns, rows, unit.tests), 2, unit.tests, price, None, lesson.rng)
-        if rules := search.run(0).rules:
+        if rules := search.run(0, RuleSet((0, 1), ())).rules:
             yield any_of([rule.condition for rule in rules])
 
 
@@ -146,7 +165,7 @@ def _over_units(lesson: Lesson, found: Iterable[Condition]) -> RuleSet:
 
 METHODS: dict[str, tuple[Callable[[Lesson], RuleSet], ...]] = {
     # Probes fill the gaps between real rows, but mislead where the network only knows the real ones.
-    "refine": (partial(refine, share=0.7), partial(refine, share=0.0)),
+    "refine": (partial(refine, share=0.6), partial(refine, share=0.0)),
     "mofn": (mofn,),
     "subset": (subset,),
     "rx": (rx,),

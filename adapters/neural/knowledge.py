@@ -24,7 +24,7 @@ class Knowledge:
     trust: float
     """The weight of the rules' vote beside the network's, from 0 to 1."""
     scores: dict[str, float]
-    """On held-out rows: the accuracy of `rules`, `network` and `hybrid`, and the rules' `fidelity`."""
+    """The accuracy of `rules`, `network` and `hybrid`, and the `fidelity`, on this many held-out `rows`."""
     expertise: str
     """The text of the expert's own rules."""
     guard: str | None

@@ -29,8 +29,8 @@ PENALTIES = (0.03, 0.1, 0.3, 1.0, 3.0, 8.0)
 _FEWEST_ROWS = 30
 _HELD_OUT = 600
 _STEPS = 200
-_WORK = 1.5e9
-_WORK_PER_ROW = 2e6
+_MAX_WORK = 5e9
+_WORK_PER_ROW = 1e6
 
 
 class _Fold(NamedTuple):
@@ -60,6 +60,7 @@ class Course:
     hidden: Sequence[int]
     effort: float
     rng: np.random.Generator
+    report: Callable[[float, str], None]
 
     def learn(self, expertise: Diagram, text: str, network: Network | None, imitate: bool) -> Knowledge:
         """Train a network unless one is given. With `imitate`, rules follow its answers, not the rows' classes."""
@@ -74,7 +75,7 @@ class Course:
         else:
             (penalty, pilots), taught = self._train(folds), rows
             network = network or pilots[0].trained(
-                rows.values, rows.labels, rows.weight, penalty, 2 * self._steps
+                rows.values, rows.labels, rows.weight, penalty, 3 * self._steps
             )
         votes = np.concatenate(
             [pilot.probabilities(rows.values[fold.test]) for pilot, fold in zip(pilots, folds, strict=True)]
@@ -82,6 +83,7 @@ class Course:
         error = float(np.mean(votes.argmax(axis=1) != held.labels))
 
         best = self._race(folds, pilots, taught, error)
+        self.report(0.7, f"extracting by {best.name}")
         lesson = Lesson(self.columns, network, taught, error, 2 * self._work, self.rng, best.rules[0])
         diagram = assemble(_extract(best.extract, lesson), self.columns, self.target, rows, expertise)
 
@@ -90,6 +92,7 @@ class Course:
         parts = {"rules": answers, "network": votes, "hybrid": vote(answers, votes, trust)}
         scores = {name: float(np.mean(part.argmax(axis=1) == held.labels)) for name, part in parts.items()}
         scores["fidelity"] = float(np.mean(answers.argmax(axis=1) == votes.argmax(axis=1)))
+        scores["rows"] = 0 if folds[0].test is folds[0].train else len(held)
         guard = guard_name(expertise, self.target)
         return Knowledge(
             self.columns, self.target, network, diagram, rows, best.name, penalty, trust, scores, text, guard
@@ -101,7 +104,7 @@ class Course:
 
     @property
     def _work(self) -> float:
-        return self.effort * min(_WORK, _WORK_PER_ROW * len(self.rows))
+        return self.effort * min(_MAX_WORK, _WORK_PER_ROW * (len(self.rows) + 100))
 
     def _folds(self) -> list[_Fold]:
         """Fifths with the classes in proportion. Corrections, and the only row of a class, are never held out."""
@@ -126,31 +129,30 @@ class Course:
         parts = [(self.rows[fold.train], self.rows[fold.test]) for fold in folds]
         least = np.inf
         for penalty in PENALTIES:
+            self.report(0.3 * PENALTIES.index(penalty) / len(PENALTIES), "training")
             losses = []
             for at, (train, test) in enumerate(parts):
                 networks[at] = networks[at].trained(
                     train.values, train.labels, train.weight, penalty, self._steps
                 )
-                losses.append(
-                    -np.log(networks[at].probabilities(test.values)[np.arange(len(test)), test.labels] + 1e-9)
-                )
-            loss = np.concatenate(losses).mean()
+                losses.append(networks[at].probabilities(test.values) - np.eye(sizes[-1])[test.labels])
+            # Squared error: the logarithm would be ruled by the few rows that nothing can foresee.
+            loss = np.square(np.concatenate(losses)).sum(axis=1).mean()
             least = min(least, loss)
-            if loss <= 1.02 * least + 0.002:
+            if loss <= 1.02 * least + 0.0002:
                 best = penalty, list(networks)
-            elif loss > 1.5 * least + 0.01:
+            elif loss > 1.3 * least + 0.005:
                 break
         return best
 
     def _race(self, folds: Sequence[_Fold], pilots: Sequence[Network], taught: Rows, error: float) -> _Trial:
         """The variant with the fewest held-out mistakes for its length. One that falls far behind drops out."""
-        # A later variant must be better by half a mistake, so that luck seldom decides.
-        variants = [(name, extract) for name in self.methods for extract in METHODS[name]]
-        trials = [_Trial(name, extract, at / 2) for at, (name, extract) in enumerate(variants)]
+        trials = [_Trial(name, extract) for name in self.methods for extract in METHODS[name]]
         for fold, pilot in zip(folds, pilots, strict=True):
             lesson = Lesson(self.columns, pilot, taught[fold.train], error, self._work, self.rng)
             train, test = self.rows[fold.train], taught[fold.test]
             for trial in trials:
+                self.report(0.3 + 0.4 * len(trial.rules) / len(folds), f"trying {trial.name}")
                 trial.rules.append(_extract(trial.extract, lesson))
                 diagram = assemble(trial.rules[-1], self.columns, self.target, train)
                 trial.answers.append(Reasoner(diagram, self.columns, self.target).probabilities(test.values))
@@ -159,7 +161,8 @@ class Course:
                     trial.cost += 0.3 * lesson.price * count_conditions(diagram) * len(test) / len(train)
             least = min(trial.cost for trial in trials)
             trials = [trial for trial in trials if trial.cost < least + 3 + math.sqrt(least)]
-        return min(trials, key=lambda trial: trial.cost)
+        # The usual winners come first, and a later one must beat them by more than luck would.
+        return next(trial for trial in trials if trial.cost <= least + 0.25 + 0.7 * math.sqrt(least))
 
 
 def sampled(rows: Rows, rng: np.random.Generator) -> Rows:

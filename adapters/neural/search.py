@@ -63,13 +63,14 @@ class Search:
     def run(self, work: float, start: RuleSet | None = None) -> RuleSet:
         states = self._orders(work / 3) if start is None else [self._resumed(start)]
         best = self._descended(states[0], work)
+        repeats = 0
         for attempt in range(1, _RESTARTS):
-            if self._work >= work:
+            if self._work >= work or repeats == 2:
                 break
             order = states[attempt % min(len(states), 3)].order
-            best = min(
-                best, self._descended(self._rebuilt(_State(order, []), order[1:]), work), key=self._loss
-            )
+            other = self._descended(self._rebuilt(_State(order, []), order[1:]), work)
+            repeats += abs(self._loss(other) - self._loss(best)) < 1e-6
+            best = min(best, other, key=self._loss)
         least = np.inf
         while (loss := self._loss(best := self._settled(best))) < least - 1e-6:
             least = loss

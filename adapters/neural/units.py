@@ -37,6 +37,11 @@ class Unit:
     cuts: tuple[float, ...]
     """The net inputs at which the unit counts as on: 0, and where the network's answer changes."""
 
+    def pruned(self, cut: float) -> NDArray[np.bool_]:
+        """The rows on which the unit passes `cut`, as far as its remaining tests tell."""
+        total = self.passed @ self.weights
+        return total > _bias(total, self.net > cut)
+
     def reversed(self) -> "Unit":
         """The unit that is on when this one is off."""
         tests, cuts = tuple(map(negated, self.tests)), tuple(-cut for cut in self.cuts)

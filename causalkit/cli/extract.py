@@ -1,0 +1,128 @@
+"""causalkit extract"""
+
+import errno
+import os
+import warnings
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from .options import encoding_option, json_option, print_json
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@click.command("extract")
+@click.argument("table")
+@click.option("--target", required=True, metavar="COLUMN", help="The column that holds the classes.")
+@click.option("-o", "--output", metavar="FILE", help="Where to save the diagram.  [default: print its rules]")
+@click.option("--drop", multiple=True, metavar="COLUMN", help="Leave out a column. Repeat for more.")
+@click.option(
+    "--extraction",
+    type=click.Choice(["auto", "refine", "mofn", "subset", "rx"]),
+    default="auto",
+    show_default=True,
+)
+@click.option(
+    "--rules", metavar="FILE", type=Path, help="An expert's own rules, to stand beside the extracted ones."
+)
+@click.option("--knowledge-base", metavar="FILE", help="Also save network and rules, for NeuralExpert.load.")
+@click.option("--effort", type=float, default=1.0, show_default=True, help="Scales the time spent.")
+@click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, show_default=True, metavar="N")
+@encoding_option
+@json_option
+def command(
+    table: str,
+    target: str,
+    output: str | None,
+    drop: tuple[str, ...],
+    extraction: str,
+    rules: Path | None,
+    knowledge_base: str | None,
+    effort: float,
+    seed: int,
+    encoding: str | None,
+    as_json: bool,
+) -> None:
+    """Train a network on a table, and extract its rules into a diagram."""
+    from ..adapters.files import save
+    from ..adapters.neural import DataError, NeuralExpert, NoRulesWarning
+    from ..adapters.rules import format_rules
+    from ..adapters.tables import read_table
+    from ..display.text import printable
+    from ..model import Place
+
+    _check_outputs([output, knowledge_base], [table, rules])
+    frame = read_table(table, encoding=encoding)
+    target, *dropped = (_column(frame, name, table) for name in (target, *drop))
+    labelled = frame.dropna(subset=target)
+    expert = NeuralExpert(extraction, rules=rules, effort=effort, random_state=seed)
+    try:
+        with warnings.catch_warnings(action="error", category=NoRulesWarning):
+            expert.fit(labelled.drop(columns=[target, *dropped]), labelled[target])
+    except (DataError, NoRulesWarning) as error:
+        raise DataError(str(error), Place(table)) from None
+    if output:
+        save(expert.diagram_, output)
+    if knowledge_base:
+        expert.save(knowledge_base)
+
+    found = {
+        "rows": len(labelled),
+        "unlabelled": len(frame) - len(labelled),
+        "extraction": expert.extraction_,
+        "rules": sum(link.cause is not None for link in expert.diagram_.links),
+        "conditions": expert.n_conditions_,
+        "accuracy": expert.scores_,
+        "fidelity": expert.fidelity_,
+        "held_out": expert.held_out_,
+    }
+    text = format_rules(expert.diagram_)
+    if as_json:
+        print_json(found if output else {**found, "diagram": text})
+        return
+    if not output:
+        click.echo(text, nl=False)
+    click.echo(_summary(found), err=not output)
+    if output:
+        click.echo(f"Wrote {printable(output)}")
+
+
+def _check_outputs(outputs: list[str | None], inputs: list[str | Path | None]) -> None:
+    """Before the training, not after it."""
+    used = [Path(path).expanduser().resolve() for path in inputs if path]
+    for output in filter(None, outputs):
+        path = Path(output).expanduser().resolve()
+        if path in used:
+            raise click.UsageError(f"writing {output} would overwrite another file of this command")
+        if not path.parent.is_dir():
+            raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), output)
+        used.append(path)
+
+
+def _column(frame: "pd.DataFrame", name: str, table: str) -> str:
+    from ..adapters.neural import DataError
+    from ..model import Place
+    from ..model.names import Names
+
+    names = Names(list(frame.columns))
+    found = names.find(name)
+    if found is None:
+        raise DataError(f"there is no column {name!r}{names.hint(name)}", Place(table))
+    return found
+
+
+def _summary(found: dict[str, Any]) -> str:
+    from ..display.text import counted
+
+    skipped = f", leaving out {found['unlabelled']:,} with no class" if found["unlabelled"] else ""
+    scores = ", ".join(f"{part} {score:.1%}" for part, score in found["accuracy"].items())
+    held_out = found["held_out"]
+    where = f"{held_out:,} held-out rows" if held_out else "the training rows, too few to hold any out"
+    return (
+        f"Extracted {counted(found['rules'], 'rule')} with {counted(found['conditions'], 'condition')} "
+        f"from {counted(found['rows'], 'row')} by {found['extraction']}{skipped}.\n"
+        f"Accuracy on {where}: {scores}. Rules and network agree on {found['fidelity']:.1%}."
+    )
