@@ -17,6 +17,7 @@ from ..model.probability import checked
 from .checks import checked_count, forced_states, top_event
 from .family import Family
 from .graph import normal_state
+from .minimal import minimal
 from .structure import structure
 
 if TYPE_CHECKING:
@@ -166,7 +167,7 @@ def cut_sets(
         if unknown and min_probability:
             raise missing_prior(diagram, diagram.events[str(origin)])
         chances.append(None if unknown else float(circuit.chance[slot]))
-    family = function.minimal(-np.log(circuit.chance[function.slots]))
+    family = minimal(function.flat(-np.log(circuit.chance[function.slots])))
     return CutSets(top, family, members, chances, max_order, min_probability)
 
 

@@ -133,7 +133,7 @@ def _by_logic(situation: Situation) -> Iterator[Joint]:
     tops = np.log(circuit.chance[first[:-1] + np.array(list(modes.values()), dtype=np.int64)])
     choice = circuit.choice[function.slots]
     outcome = (function.slots - first[choice]).tolist()
-    cubes = function.cubes(tops[choice] - np.log(circuit.chance[function.slots]))
+    cubes = function.flat(tops[choice] - np.log(circuit.chance[function.slots]))
     weight = sum(math.log(situation.weights[node][value]) for node, value in situation.known.items())
     for cost, chosen in cubes.solutions():
         states = modes | {int(choice[var]): outcome[var] for var in chosen}
