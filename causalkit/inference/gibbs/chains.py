@@ -11,7 +11,7 @@ from ..logic import Logic
 from ..spread import Bits
 from .coins import toss
 from .findings import core_of
-from .guide import flattened, guides, prior_chances
+from .guide import flattened, guides, learned_guides, prior_chances
 from .moves import run
 from .network import Flags, Network
 from .proofs import blank_tapes
@@ -45,7 +45,7 @@ class Chains:
         surprises = np.flatnonzero(core.finding & (prior_chances(core)[::2] < 0.9))
         self.core, self.near = core.nearest_first(surprises)
         inside, finding = self.core.network, self.core.finding
-        self.guides = guides(self.core)
+        self.guides = self.first_guides = guides(self.core)
         self.findings = np.flatnonzero(finding).astype(np.int32)
         self.p, self.q = network.p.copy(), network.q.copy()
         self.p[core.silent], self.q[core.silent] = 0.0, 1.0
@@ -54,13 +54,15 @@ class Chains:
         nodes, edges, _ = self.blank = blank_world(self.core)
         # A node with one certain cause, or none but its own coin, has no other proof to offer.
         choice = (np.diff(inside.first) > 1) | finding
-        nodes["pivot_if_true"] = choice & (chance[::2] < 0.9)
-        nodes["pivot_if_false"] = choice & (chance[1::2] < 0.5)
-        nodes["pivot_if_true"][0] = True
+        nodes["proofs_if_true"] = (choice & (chance[::2] < 0.9)) * np.where(finding, 0.4, 0.05)
+        nodes["proofs_if_false"] = (choice & (chance[1::2] < 0.5)) * 0.05
+        nodes["proofs_if_true"][0] = 0.1
+        nodes["shifts"] = (finding & (chance[::2] < 0.9)) * 0.7
+        edges["source"] = self.core.source
         edges["unlikely"] = (inside.p * chance[inside.cause] < 0.1) & (inside.need[inside.effect] != ODD)
 
         nearby = int(inside.first[self.near])
-        self.sweeps = 2 + min(len(network.cause) // (4 * nearby + 100), 30)
+        self.sweeps = 2 + min((len(inside.cause) + len(network.cause) // 16) // (3 * nearby + 100), 30)
         self.work = len(inside.cause) + self.sweeps * nearby + 100
         self.starts = self._starts(len(streams), seed)
         self.chains: dict[int, Chain] = {}
@@ -77,6 +79,12 @@ class Chains:
             holds = self._worlds(self.chains[index], min(_WORDS, units - done), check)
             sums += np.bitwise_count(holds).sum(axis=1)
         return sums
+
+    def learn(self, worlds: int) -> None:
+        """Between rounds: aim half the proposals at what any chain has met in its `worlds` so far."""
+        times_on = np.sum([chain.edges["times_on"] for chain in self.chains.values()], axis=0)
+        learned = learned_guides(self.core, times_on / (worlds * len(self.chains)))
+        self.guides = np.concatenate([learned, self.first_guides])
 
     def _starts(self, count: int, seed: int) -> list[Flags]:
         """States of the core's edges that fit the evidence, found by logic and far apart."""
@@ -108,6 +116,7 @@ class Chains:
             settle(nodes, edges, lists, 0, len(edges))
             nodes["weight"], nodes["stale"], nodes["next_stale"][0] = nodes["trial"], False, -1
             self._advance(chain, scratch, 2, check)
+        edges["times_on"] = 0
         return chain
 
     def _worlds(self, chain: Chain, words: int, check: Callable[[], None]) -> Bits:

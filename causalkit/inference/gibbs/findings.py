@@ -32,6 +32,12 @@ class Core:
     silent: Ints
     """The edges of the full network that may as well be off: they enter a node known to be false."""
 
+    @property
+    def source(self) -> Flags:
+        """(edges,) The sampled edges that need no cause: basic events and leaks."""
+        network = self.network
+        return np.logical_and.reduce([network.cause == TRUE, network.q > 0, ~self.finding[network.effect]])
+
     def part(self, nodes: Ints) -> "Core":
         network, _, edges = self.network.part(nodes)
         return Core(network, self.finding[nodes], self.origin[edges], self.silent)

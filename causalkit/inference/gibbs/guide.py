@@ -5,12 +5,12 @@ They only steer proposals. Their errors cost time, never accuracy.
 
 import numpy as np
 
-from ..circuit import ODD, Floats, Ints
+from ..circuit import ODD, TRUE, Floats, Ints
 from .findings import Core
 from .lean import lean
 from .network import Flags
 
-POWERS = (1.0, 0.6, 0.3, 0.1, 0.02)
+POWERS = (1.0, 0.6, 0.25, 0.03)
 """Odds are raised to each of these, so that some proposals follow the priors and others ignore rarity."""
 
 _FLOOR = 1e-200
@@ -29,25 +29,30 @@ def prior_chances(core: Core) -> Floats:
 
 
 def guides(core: Core) -> Floats:
-    """(powers, literals + 2 * edges): each literal's chance, then p and q of each edge in turn.
-
-    A finding with a single cause weighs on that cause.
-    """
+    """A guide for each power. A finding with a single cause weighs on that cause."""
     network = core.network
-    caused = core.finding[network.effect] & (network.cause > 0)
+    caused = core.finding[network.effect] & (network.cause != TRUE)
     lone = caused & (np.bincount(network.effect[caused], minlength=network.size) == 1)[network.effect]
-    leak = np.bincount(network.effect, network.p * (network.cause == 0), minlength=network.size)
-    against = leak[network.effect[lone]] / (
-        leak[network.effect[lone]] + network.p[lone] * (1 - leak[network.effect[lone]].clip(max=1))
-    )
+    leaks = np.bincount(network.effect, network.p * (network.cause == TRUE), minlength=network.size)
+    leak = leaks[network.effect[lone]].clip(max=1)
     weight = np.ones(2 * network.size)
-    np.multiply.at(weight, network.cause[lone] ^ 1, against)
-    rows = []
-    for power in POWERS:
-        p, q = flattened(network.p, network.q, power)
-        chances = _chances(core, p, q, np.maximum(weight**power, _FLOOR**0.5))
-        rows.append(np.append(chances, np.column_stack([p, q])))
-    return np.array(rows)
+    np.multiply.at(weight, network.cause[lone] ^ 1, leak / (leak + network.p[lone] * (1 - leak)))
+    return np.array([_guide(core, network.p, network.q, weight, power) for power in POWERS])
+
+
+def learned_guides(core: Core, share_on: Floats) -> Floats:
+    """Guides that expect each source to be on about as often as the chains have found it."""
+    network, source = core.network, core.source
+    p = np.where(source, 0.7 * share_on + 0.3 * network.p, network.p)
+    q = np.where(source, 0.7 * (1 - share_on) + 0.3 * network.q, network.q)
+    return np.array([_guide(core, p, q, np.ones(2 * network.size), power) for power in POWERS[:2]] * 2)
+
+
+def _guide(core: Core, p: Floats, q: Floats, weight: Floats, power: float) -> Floats:
+    """(literals + 2 * edges,) The chance of each literal, and then p and q of each edge in turn."""
+    p, q = flattened(p, q, power)
+    chances = _chances(core, p, q, np.maximum(weight**power, _FLOOR**0.5))
+    return np.append(chances, np.column_stack([p, q]))
 
 
 def _chances(core: Core, p: Floats, q: Floats, weight: Floats) -> Floats:

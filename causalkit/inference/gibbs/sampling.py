@@ -94,6 +94,8 @@ class _Run:
                 sums = crew.each(partial(self.source.sample, units, crew.check), range(STREAMS))
                 self.tally.add(64 * self.source.unit * units, np.array(sums))
                 done += units
+                if isinstance(self.source, Chains):
+                    self.source.learn(self.tally.worlds)
                 converged = self.tally.ready and self._good(crew.check)
         return self.tally.summary(self.reach), converged
 

@@ -11,7 +11,7 @@ STREAMS = 32
 """The number of chains. It is fixed, so that a result does not depend on the number of cores."""
 
 _T = 2.656  # Student's 99.5% point for the 2 * STREAMS halves
-_STUCK = 1.1
+_STUCK = 1.2
 
 
 class Summary(NamedTuple):
@@ -73,10 +73,8 @@ class Tally:
         # Wilson's allowance for what a sample of that size can miss, granted on both sides.
         unseen = _T**2 / 2 * reach / fewest
         half = unseen + np.hypot(_T * error, unseen)
+        if self._correlated and rhat.max() > _STUCK:
+            # Chains that cannot cross between modes may also agree with each other and be wrong.
+            half = np.ones_like(half)
         low, high = mean - half, mean + half
-        if self._correlated:
-            # Chains that keep apart say where the modes are, but not how much each weighs.
-            stuck = rhat > _STUCK
-            low = np.where(stuck, np.minimum(low, halves.min(axis=0) - half), low)
-            high = np.where(stuck, np.maximum(high, halves.max(axis=0) + half), high)
         return Summary(mean, low.clip(0, 1), high.clip(0, 1), np.where(varied, ess, fewest), rhat)

@@ -25,6 +25,8 @@ NODE = np.dtype(
         ("visit", np.int64),  # the last walk that met it; for node 0, the current walk
         ("weight", np.float64),  # of a finding: the chance that it holds in the current world
         ("trial", np.float64),  # the same in the proposed world
+        # The moves per sweep that start at this node.
+        *((name, np.float32) for name in ("proofs_if_true", "proofs_if_false", "shifts")),
         *((name, _INDEX) for name in ("need", "first", "last", "first_reader", "last_reader")),
         ("count", _INDEX),  # the edges that fire
         ("support", _INDEX),  # those of them that do not lean on the node itself
@@ -32,8 +34,6 @@ NODE = np.dtype(
         *((name, _INDEX) for name in ("next_falling", "next_rising", "next_stale")),
         *((name, _FLAG) for name in ("falling", "rising", "stale")),
         *((name, _FLAG) for name in ("holds", "finding", "claimed", "open")),
-        ("pivot_if_true", _FLAG),
-        ("pivot_if_false", _FLAG),
     ],
     align=True,
 )
@@ -41,8 +41,12 @@ EDGE = np.dtype(
     [
         ("p", np.float64),
         ("q", np.float64),
+        ("times_on", np.int64),
         *((name, _INDEX) for name in ("cause", "effect", "origin")),
-        *((name, _FLAG) for name in ("on", "was_on", "listed", "fires", "inner", "unlikely", "taken")),
+        *(
+            (name, _FLAG)
+            for name in ("on", "was_on", "listed", "fires", "inner", "unlikely", "taken", "source")
+        ),
     ],
     align=True,
 )
@@ -123,7 +127,7 @@ def settle(nodes: Records, edges: Records, lists: Records, low: int, high: int) 
         node.holds ^= changed
         low, high = node.first_reader, node.last_reader if changed else 0
 
-    gain, index = 0.0, nodes[0].next_stale
+    gain, factor, index = 0.0, 1.0, nodes[0].next_stale
     while index != END:
         node = nodes[index]
         weight, left, at = 0.0, node.count, node.first
@@ -134,9 +138,12 @@ def settle(nodes: Records, edges: Records, lists: Records, low: int, high: int) 
                 weight, left = weight + edges[at].p * (1 - weight), left - 1
             at += 1
         node.trial, index = weight, node.next_stale
-        if weight != node.weight:
-            gain += np.log(weight / node.weight)
-    return gain
+        more = factor * (weight / node.weight)
+        if 1e-100 < more < 1e100:
+            factor = more
+        else:
+            gain += np.log(weight) - np.log(node.weight)
+    return gain if factor == 1 else gain + np.log(factor)
 
 
 @helper
