@@ -74,7 +74,7 @@ class Column:
         if self.codes is None:
             found = [None if math.isnan(value) else self.plain(value) for value in self.values.tolist()]
         else:
-            found = [None if code < 0 else self.values[code] for code in self.codes.tolist()]
+            found = [None if code < 0 else self.plain(self.values[code]) for code in self.codes.tolist()]
         for row in self.absent:
             found[row] = ABSENT
         return found
@@ -86,6 +86,8 @@ class Column:
     def plain(self, value: Any) -> Any:
         if self.kind == "time":
             return pd.Timestamp(value, unit="s")
+        if isinstance(value, Trapezoid) and value.a == value.d:
+            value = float(value.a)
         return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 1e15 else value
 
     def read(self, value: Any) -> Any:
@@ -191,7 +193,8 @@ def read_frame(
 
 def key(value: Any) -> str:
     """What two spellings of one value share: 2 and "2.0", or "Pump wear" and "pump  wear"."""
-    return number_text(value + 0.0) if isinstance(value, float) else fold(str(value))
+    text = number_text(value + 0.0) if isinstance(value, float) else fold(str(value))
+    return text[:-2] if text.endswith(".0") and text[:-2].isdecimal() else text
 
 
 def is_gap(value: Any) -> bool:

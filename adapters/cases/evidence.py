@@ -7,6 +7,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from ...inference.circuit import Floats
 from ...inference.sources import Contribution
 from ...model import Diagram, EvidenceError
 from ..alternatives import Alternatives, Labels
@@ -31,7 +32,8 @@ class CaseEvidence:
         if not isinstance(base, CaseBase) or base.decision is None:
             raise EvidenceError("CaseEvidence needs a CaseBase that has a decision column")
         base.read(query)
-        self.base, self.query, self.labels = base, dict(query), labels
+        self.base, self._query, self._labels = base, dict(query), labels
+        self._last: tuple[_Study, dict[str, Any], dict[str, Floats]] | None = None
 
     def __call__(self, diagram: Diagram, evidence: Mapping[Any, Any], /) -> Contribution:
         table = self.base.table
@@ -40,24 +42,21 @@ class CaseEvidence:
         values = [decision.plain(value) for value in decision.levels[1]]
         if not values:
             return Contribution({}, f"{origin}: none has a confirmed {decision.name}")
-        alternatives = Alternatives.find(diagram, decision.name, values, self.labels)
+        alternatives = Alternatives.find(diagram, decision.name, values, self._labels)
         studies = _STUDIES.setdefault(table, {})
         if (study := studies.get(alternatives.meanings)) is None:
             study = studies[alternatives.meanings] = _Study(table, alternatives.meanings)
         if len(study.classes) < 2:
             return Contribution({}, f"{origin}: too few; it takes {FOLDS} each of two faults")
 
-        query = self.base.read(self.query)
+        query, inputs = self._encoded(study)
         seen = symptoms_seen(diagram, table, evidence, query)
-        for symptom in seen:
-            query.pop(symptom.column, None)
-        if not query:
+        known = {symptom.column for symptom in seen}
+        if not (new := [name for name in query if name not in known]):
             return Contribution({}, f"{origin}: no detail was given that the diagram has not seen")
-        encoded = {name: study.encoder(name).encode(value) for name, value in query.items()}
-        inputs = {name: found for name, found in encoded.items() if found is not None}
-        symptoms, details, ratio = study.model(frozenset(seen), frozenset(inputs))
+        symptoms, details, ratio = study.model(frozenset(seen), frozenset(inputs.keys() - known))
         if ratio is None:
-            return Contribution({}, f"{origin}: nothing more to learn from {', '.join(query)}")
+            return Contribution({}, f"{origin}: nothing more to learn from {', '.join(new)}")
         states = [np.eye(symptom.size)[seen[symptom]] for symptom in symptoms]
         found = ratio(np.concatenate([[], *states]), np.concatenate([inputs[name] for name in details]))
         ratios = dict(zip(study.classes, found.tolist(), strict=True))
@@ -66,8 +65,8 @@ class CaseEvidence:
 
     def similar(self, evidence: Mapping[Any, Any] | None = None, k: int = 5) -> Matches:
         """The cases nearest to the query together with those observations that the cases record too."""
-        table, query = self.base.table, self.base.read(self.query)
-        given = dict(self.query)
+        table, query = self.base.table, self.base.read(self._query)
+        given = dict(self._query)
         for name, value in (evidence or {}).items():
             found = table.names.find(name) if isinstance(name, str) else None
             if found is not None and found not in query:
@@ -78,8 +77,20 @@ class CaseEvidence:
                     given[found] = value
         return self.base.retrieve(given, k) if self.base.read(given) else Matches()
 
+    def _encoded(self, study: "_Study") -> tuple[dict[str, Any], dict[str, Floats]]:
+        """The query as the table reads it, and the inputs for those values that the cases can speak of."""
+        last = self._last
+        if last is None or last[0] is not study:
+            query = self.base.read(self._query)
+            encoded = {name: study.encoder(name).encode(value) for name, value in query.items()}
+            last = self._last = study, query, {name: one for name, one in encoded.items() if one is not None}
+        return last[1:]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_last": None}
+
     def __repr__(self) -> str:
-        return f"CaseEvidence({self.base!r}, {self.query!r})"
+        return f"CaseEvidence({self.base!r}, {self._query!r})"
 
 
 class _Study:

@@ -18,10 +18,13 @@ from .features import Feature
 from .rough import blocks
 
 FOLDS = 5
-_FALSE_ALARM = 0.01
-"""The chance that some useless detail passes the test. It must then also pass cross-validation."""
+_FALSE_ALARM, _FALSE_COMPANION = 0.2, 0.1
+"""At most how often any useless detail passes the test, and a given one beside another that has passed."""
+_CLEARLY = 2.0
+"""By how many standard errors the details that pass must then lower the held-out log-loss."""
 _POWERS = np.linspace(0, 1.2, 13)
-C, BEND, SURE = 1.0, 0.7, 1.0
+_BEND = 0.7
+"""The scale of curved inputs, which the ridge therefore shrinks more than straight ones."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +76,7 @@ def informative(
 
     chosen: list[int] = []
     while True:
-        found = []
+        scores = {}
         inputs = _joined([*given, *(details[at] for at in chosen)], len(labels))
         for together in by_rows.values():
             rows, tested = usable[together[0]], [at for at in together if at not in chosen]
@@ -84,12 +87,15 @@ def informative(
             if line.size:
                 rest -= line @ (np.linalg.pinv(line.T @ line, 1e-10, hermitian=True) @ (line.T @ rest))
             left, right = np.hsplit(rest, [faults.shape[1]])
-            passed = (np.abs(left.T @ right) > limit * np.sqrt((left**2).T @ right**2) + 1e-6).any(axis=0)
-            owner = np.repeat(tested, [details[at].matrix.shape[1] for at in tested])
-            found += np.unique(owner[passed]).tolist()
-        if not found:
+            errors = np.abs(left.T @ right) / np.sqrt((left**2).T @ right**2 + 1e-9)
+            ends = np.cumsum([details[at].matrix.shape[1] for at in tested])[:-1]
+            scores |= {at: one for at, one in zip(tested, np.hsplit(errors, ends), strict=True)}
+        if max((one.max(initial=0) for one in scores.values()), default=0) < limit:
             return sorted(chosen)
-        chosen += found
+        # Beside one that has passed, a wrong pick costs less than a missed one.
+        chosen += [
+            at for at, one in scores.items() if one.max(initial=0) >= _limit(_FALSE_COMPANION, one.size)
+        ]
 
 
 def fit_ratio(labels: Ints, symptoms: Sequence[Feature], details: Sequence[Feature]) -> Ratio | None:
@@ -101,7 +107,7 @@ def fit_ratio(labels: Ints, symptoms: Sequence[Feature], details: Sequence[Featu
     before, after = np.column_stack([seen, *gaps]), np.column_stack([seen, new, *gaps])
     curved = np.zeros(after.shape[1], dtype=np.bool_)
     curved[seen.shape[1] :][: new.shape[1]] = np.concatenate([one.curved for one in details])
-    scales = [np.where(curved, bend, 1.0) for bend in ([0.0, BEND] if curved.any() else [0.0])]
+    scales = [np.where(curved, bend, 1.0) for bend in ([0.0, _BEND] if curved.any() else [0.0])]
 
     shuffled = np.random.default_rng(0).permutation(size)
     fold = np.empty(size, dtype=np.int64)
@@ -112,7 +118,7 @@ def fit_ratio(labels: Ints, symptoms: Sequence[Feature], details: Sequence[Featu
     scores = np.array([[_tempered(plain, one, power)[cases, labels] for power in _POWERS] for one in richer])
     gain = scores - scores[0, 0]
     shape, step = np.unravel_index(gain.mean(axis=2).argmax(), gain.shape[:2])
-    if gain[shape, step].mean() <= SURE * gain[shape, step].std() / np.sqrt(size):
+    if gain[shape, step].mean() <= _CLEARLY * gain[shape, step].std() / np.sqrt(size):
         return None
     weights = regression(after * scales[shape], labels) * np.append(1, scales[shape])[:, None]
     width = 1 + seen.shape[1]
@@ -134,7 +140,7 @@ def regression(inputs: Floats, labels: Ints) -> Floats:
         weights[0] = np.log(np.bincount(labels))
         return weights
     mean = inputs[:, varied].mean(axis=0)
-    model = LogisticRegression(C=C, tol=3e-4, max_iter=2000).fit(inputs[:, varied] - mean, labels)
+    model = LogisticRegression(tol=3e-4, max_iter=2000).fit(inputs[:, varied] - mean, labels)
     # With two labels there is one row of coefficients, for the second.
     weights[0, -len(model.coef_) :] = model.intercept_ - model.coef_ @ mean
     weights[1 + varied, -len(model.coef_) :] = model.coef_.T

@@ -89,18 +89,8 @@ class DecisionTable:
 
     def significance(self, attributes: Sequence[int]) -> list[float]:
         """How far γ falls when each is left out of `attributes`, which must keep the positive region."""
-        size = len(self.labels)
-
-        def falls(outside: Ints, inside: Sequence[int]) -> Iterator[float]:
-            # By halves, so that each attribute is joined log(m) times and not m times.
-            if len(inside) == 1:
-                yield int((self.region & (self._rivals(outside) >= 0)).sum()) / size
-            elif inside:
-                left, right = inside[: len(inside) // 2], inside[len(inside) // 2 :]
-                for kept, joined in (left, right), (right, left):
-                    yield from falls(blocks([outside, *(self.codes[at] for at in joined)], size), kept)
-
-        return list(falls(np.zeros(size, dtype=np.int64), attributes))
+        others = without_each([self.codes[at] for at in attributes], np.zeros_like(self.labels))
+        return [float((self.region & (self._rivals(block) >= 0)).mean()) for block in others]
 
     def reducts(self, trials: int | None = None) -> Iterator[list[int]]:
         """The minimal sets that meet every entry of the discernibility matrix.
@@ -156,6 +146,16 @@ def blocks(columns: Iterable[NDArray[np.integer]], size: int) -> Ints:
             block, count = pd.factorize(block)[0], size
         block, count = block * levels + codes, count * levels
     return pd.factorize(block)[0]
+
+
+def without_each(columns: Sequence[NDArray[np.integer]], outside: Ints) -> Iterator[Ints]:
+    """For each column, the blocks of `outside` and all the others. By halves, it takes m log m joins."""
+    if len(columns) == 1:
+        yield outside
+    elif columns:
+        left, right = columns[: len(columns) // 2], columns[len(columns) // 2 :]
+        yield from without_each(left, blocks([outside, *right], len(outside)))
+        yield from without_each(right, blocks([outside, *left], len(outside)))
 
 
 def _read(frame: pd.DataFrame, decision: Decision, bins: int) -> DecisionTable:

@@ -100,7 +100,7 @@ class Equal:
         return float(key(a) == key(b))
 
     def on(self, whole: Column) -> Measure:
-        return self._measure
+        return _EachLevel(self) if whole.kind == "fuzzy" else self._measure
 
     def _measure(self, value: Any, column: Column) -> Floats:
         if column.kind == "text":

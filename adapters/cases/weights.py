@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from ...inference.circuit import Floats, Ints
 from .columns import Table
-from .rough import DecisionTable, blocks
+from .rough import DecisionTable, blocks, without_each
 from .similarity import Measure
 
 _FEW = 30
@@ -22,14 +22,16 @@ _FEW = 30
 _SAMPLE = 20_000
 _CHAINS, _DEPTH, _SHADOWS, _LEVELS = 32, 6, 12, 32
 _PROBES, _REFERENCES = 600, 4_000
-POWER, CUT, SURE = 0.5, 2.5, 2.0
+_ABOVE_SHADOWS, _BEYOND_DOUBT, _CLEARLY = 2.5, 6.0, 2.0
+"""In standard errors: a mean gain, a single gain among the many tried, and a gain in retrieval."""
 
 
 def rough_weights(decided: DecisionTable) -> Floats:
     """A weight for each attribute, 0 for a useless one. All equal if none is of use."""
     found = np.zeros(len(decided.names))
     if len(decided.labels) >= _FEW:
-        found = _mean_significance(decided) ** POWER
+        # A gain grows as the square of an effect, and a difference only as the effect.
+        found = np.sqrt(_mean_significance(decided))
     elif len(decided.labels):
         for reduct in islice(decided.reducts(), 200):
             found[reduct] += decided.significance(reduct)
@@ -46,7 +48,7 @@ def checked_weights(table: Table, measures: Mapping[str, Measure]) -> Floats:
     candidates = np.array([equal, rough > 0, rough])
     hits = _leave_one_out(table, measures, decided, candidates)
     gain = hits - hits[0]
-    margin = gain.mean(axis=1) - SURE * gain.std(axis=1) / np.sqrt(gain.shape[1])
+    margin = gain.mean(axis=1) - _CLEARLY * gain.std(axis=1) / np.sqrt(gain.shape[1])
     best: Floats = candidates[margin.argmax()]
     return best
 
@@ -54,48 +56,78 @@ def checked_weights(table: Table, measures: Mapping[str, Measure]) -> Floats:
 def _mean_significance(decided: DecisionTable) -> Floats:
     rng = np.random.default_rng(0)
     rows = rng.permutation(len(decided.labels))[:_SAMPLE]
-    count = len(decided.names)
-    codes = [_commonest(column[rows]) for column in decided.codes]
-    varied = [column for column in codes if column.any()]
-    if not varied:
+    codes, labels = [_commonest(column[rows]) for column in decided.codes], decided.labels[rows]
+    count, varied = len(codes), np.flatnonzero([column.any() for column in codes])
+    if not len(varied):
         return np.zeros(count)
     # Shuffled attributes show how far a useless one strays from zero.
-    shadows = [rng.permutation(varied[at]) for at in rng.integers(len(varied), size=_SHADOWS)]
-    every, labels = np.array(codes + shadows), decided.labels[rows]
-    sizes = every.max(axis=1) + 1
-    alone = _gains(every, sizes, labels, np.zeros(len(rows), dtype=np.int64))[0]
+    every = np.array(codes + [rng.permutation(codes[at]) for at in rng.choice(varied, _SHADOWS)])
+    # The first round finds the attributes of use; the second weighs them in each other's company.
+    first = _chains(every, labels, varied, 3, rng)
+    useful = np.flatnonzero(first)
+    found = _chains(every, labels, useful, _DEPTH, rng) if len(useful) else first
+    return found[:count] + _irreplaceable(codes, labels, rng)
 
-    total = np.zeros(len(every))
-    for start in np.resize(rng.permutation(np.flatnonzero(sizes[:count] > 1)), _CHAINS):
-        chain, block, live = [start], every[start], np.arange(len(rows))
+
+def _chains(codes: Ints, labels: Ints, pool: Ints, depth: int, rng: np.random.Generator) -> Floats:
+    """Each attribute's gain summed along a growing random set from `pool`, on average; 0 if it is chance."""
+    sizes = codes.max(axis=1) + 1
+    alone, surest, _ = _gains(codes, sizes, labels, np.zeros_like(labels))
+    total = np.zeros(len(codes))
+    for start in np.resize(rng.permutation(pool), _CHAINS):
+        block, live, left = codes[start], np.arange(len(labels)), pool[pool != start]
         total += alone
-        while len(chain) < min(count, _DEPTH) and len(live):
-            gains, mixed = _gains(every[:, live], sizes, labels[live], block)
+        for _ in range(depth - 1):
+            gains, sureness, mixed = _gains(codes[:, live], sizes, labels[live], block)
             total += gains
+            surest = np.maximum(surest, sureness)
+            if not len(left) or not mixed.any():
+                break
             # Following the gains reaches attributes that matter only together.
-            odds = np.maximum(gains[:count], 0) + 1e-9
-            odds[chain] = 0
-            chain.append(rng.choice(count, p=odds / odds.sum()))
-            live = live[mixed]
-            block = blocks([block[mixed], every[chain[-1], live]], len(live))
+            odds = np.maximum(gains[left], 0) + 1e-9
+            chosen = rng.choice(left, p=odds / odds.sum())
+            live, left = live[mixed], left[left != chosen]
+            block = blocks([block[mixed], codes[chosen, live]], len(live))
     spread = np.sqrt(np.maximum(sizes - 1, 1))
-    noise = np.sqrt(np.mean((total / spread)[count:] ** 2)) * spread
-    return np.where(total > CUT * noise + 1e-6, total, 0)[:count]
+    noise = np.sqrt(np.mean((total / spread)[-_SHADOWS:] ** 2)) * spread
+    kept = (total > _ABOVE_SHADOWS * noise + 1e-6) | (surest > _BEYOND_DOUBT)
+    return np.where(kept, np.maximum(total, 0) / _CHAINS, 0)[:-_SHADOWS]
 
 
-def _gains(codes: Ints, sizes: Ints, labels: Ints, block: Ints) -> tuple[Floats, NDArray[np.bool_]]:
-    """What each attribute adds to the graded dependency beyond chance; and the cases in mixed blocks."""
+def _gains(codes: Ints, sizes: Ints, labels: Ints, block: Ints) -> tuple[Floats, Floats, NDArray[np.bool_]]:
+    """What each attribute adds beyond chance, in cases and in standard errors; and the undecided cases."""
     pair = blocks([block, labels], len(block))
     members = np.bincount(block)
     agree = np.bincount(pair)[pair] / members[block]
     # Splitting a block of n into g parts at random removes (g - 1) / (n - 1) of its disagreement.
-    by_chance = np.bincount(block, 1 - agree) / np.maximum(members - 1, 1)
-    share = by_chance[block]
-    gains = np.empty(len(codes))
+    per_part = np.bincount(block, 1 - agree) / np.maximum(members - 1, 1)
+    gains, errors = np.empty((2, len(codes)))
     for at, (column, size) in enumerate(zip(codes, sizes, strict=True)):
         part, subpart = block * size + column, pair * size + column
-        gains[at] = ((np.bincount(subpart)[subpart] - share) / np.bincount(part)[part]).sum()
-    return gains - agree.sum() + by_chance.sum(), agree < 1
+        counts = np.bincount(part)
+        filled = np.flatnonzero(counts)
+        splits = np.bincount(filled // size) - 1
+        gains[at] = (np.bincount(subpart)[subpart] / counts[part]).sum() - splits @ per_part
+        # The spread of a chi-square, and what one case of a rare class can do in the smallest part.
+        errors[at] = np.sqrt(2 * splits @ per_part**2) + 1 / counts[filled].min()
+    gains -= agree.sum()
+    return gains, gains / errors, agree < 1
+
+
+def _irreplaceable(codes: list[Ints], labels: Ints, rng: np.random.Generator) -> Floats:
+    """What the whole table loses when an attribute is shuffled: for decisions that need nearly all at once."""
+
+    def disagreement(*columns: Ints) -> float:
+        block = blocks(columns, len(labels))
+        pair = blocks([block, labels], len(labels))
+        return float((1 - np.bincount(pair)[pair] / np.bincount(block)[block]).sum())
+
+    whole = disagreement(*codes)
+    others = without_each(codes, np.zeros_like(labels))
+    losses = np.array(
+        [disagreement(one, rng.permutation(own)) for own, one in zip(codes, others, strict=True)]
+    )
+    return np.where(losses - whole > 3 * np.sqrt(losses + 1), losses - whole, 0)
 
 
 def _commonest(codes: NDArray[np.int32]) -> Ints:
