@@ -167,7 +167,7 @@ def cut_sets(
         if unknown and min_probability:
             raise missing_prior(diagram, diagram.events[str(origin)])
         chances.append(None if unknown else float(circuit.chance[slot]))
-    family = minimal(function.flat(-np.log(circuit.chance[function.slots])))
+    family = minimal(function.paths(-np.log(circuit.chance[function.slots])), function.rising)
     return CutSets(top, family, members, chances, max_order, min_probability)
 
 

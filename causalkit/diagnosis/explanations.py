@@ -30,9 +30,9 @@ def likeliest(situation: Situation, k: int, deadline: float) -> tuple[list[Joint
 
     alone: list[int] = []
     groups: list[list[int]] = []
-    ease = 0.0
+    ease, involved = 0.0, set(situation.involved)
     for part in _independent(situation):
-        if len(part) == 1 and _is_plain(situation, part[0]):
+        if len(part) == 1 and (part[0] not in involved or _is_plain(situation, part[0])):
             alone += part
             continue
         # Parts with little doubt in them share their runs.
@@ -133,7 +133,7 @@ def _by_logic(situation: Situation) -> Iterator[Joint]:
     tops = np.log(circuit.chance[first[:-1] + np.array(list(modes.values()), dtype=np.int64)])
     choice = circuit.choice[function.slots]
     outcome = (function.slots - first[choice]).tolist()
-    cubes = function.flat(tops[choice] - np.log(circuit.chance[function.slots]))
+    cubes = function.paths(tops[choice] - np.log(circuit.chance[function.slots]))
     weight = sum(math.log(situation.weights[node][value]) for node, value in situation.known.items())
     for cost, chosen in cubes.solutions():
         states = modes | {int(choice[var]): outcome[var] for var in chosen}

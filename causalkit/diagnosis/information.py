@@ -4,6 +4,7 @@ import contextlib
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import TypeAlias
 
 import numpy as np
 
@@ -18,6 +19,9 @@ _NOTHING = 1e-13
 """Bits, or a share of a probability, that may be rounding alone."""
 _CHANGES = 5
 
+_Outcomes: TypeAlias = dict[int, tuple[float, Floats | None]]
+"""For each state, its probability and the posterior given it; None if that is what the others leave."""
+
 
 def next_tests(situation: Situation, events: Sequence[Event], deadline: float) -> tuple[list[NextTest], int]:
     """The tests, best first, and how many of `events` there was no time or no memory to weigh.
@@ -25,13 +29,16 @@ def next_tests(situation: Situation, events: Sequence[Event], deadline: float) -
     Each outcome takes one run, but for the likeliest, which is what the others leave.
     """
     guesses = _guesses(situation, events)
-    promise = [-(1 - guess.max()) / (event.cost or 1) for event, guess in zip(events, guesses, strict=True)]
-    order = np.argsort(promise, kind="stable").tolist()
+    # Tests of like promise stay in the diagram's order, where neighbours share their causes and so a plan.
+    promise = [
+        max(1 - guess.max(), 0.02) / (event.cost or 1) for event, guess in zip(events, guesses, strict=True)
+    ]
+    order = np.argsort(-np.log2(promise).round(), kind="stable").tolist()
     usual = [int(guess.argmax()) for guess in guesses]
     asked = [(at, state) for at in order for state in range(events[at].size) if state != usual[at]]
 
     tests: dict[int, NextTest] = {}
-    found: dict[int, dict[int, tuple[float, Floats]]] = {at: {} for at in order}
+    found: dict[int, _Outcomes] = {at: {} for at in order}
     while asked:
         again = []
         with contextlib.suppress(TooLarge):
@@ -44,10 +51,7 @@ def next_tests(situation: Situation, events: Sequence[Event], deadline: float) -
                     if rest < 0.01:  # the guess was wrong, and subtraction would lose digits
                         again.append((at, usual[at]))
                         continue
-                    others = sum(chance * after for chance, after in outcomes.values())
-                    left = situation.posterior - others
-                    left[left < _NOTHING * situation.posterior] = 0
-                    outcomes[usual[at]] = rest, left / left.sum(axis=1, keepdims=True)
+                    outcomes[usual[at]] = rest, None
                 if len(outcomes) == events[at].size:
                     tests[at] = _test(situation, events[at], found.pop(at))
         asked = again
@@ -70,38 +74,54 @@ def _given(
     situation: Situation, outcomes: Sequence[tuple[str, int]], deadline: float
 ) -> Iterator[tuple[float, Floats]]:
     """The probability of each outcome, and the posterior of the basic events if it is seen."""
-    everyone = range(len(situation.basics))
-    layout = situation.layout(everyone)
     for batch in batches(
         situation.circuit,
         lambda rows: stacked([situation.weights | situation.seen(*outcome) for outcome in outcomes[rows]]),
         len(outcomes),
-        situation.nodes(everyone),
+        lambda weighed: situation.nodes(situation.above(weighed.tolist())),
     ):
+        moved = situation.above(batch.plan.weighed.tolist())
+        layout = situation.layout(moved)
         for totals in batch.until(deadline):
             chances = np.exp(totals.log_evidence - situation.log_evidence).clip(0, 1)
-            marginals = np.where(chances[:, None] > 0, totals.marginals, 0.0)
-            yield from zip(chances.tolist(), table(marginals, layout), strict=True)
+            for chance, found in zip(chances.tolist(), table(totals.marginals, layout), strict=True):
+                after = situation.posterior.copy()
+                after[moved] = found
+                yield chance, after
         if time.monotonic() > deadline:
             return
 
 
-def _test(situation: Situation, event: Event, outcomes: dict[int, tuple[float, Floats]]) -> NextTest:
+def _test(situation: Situation, event: Event, outcomes: _Outcomes) -> NextTest:
     states = [state for state in sorted(outcomes) if outcomes[state][0]]
-    chance = np.array([outcomes[state][0] for state in states])
-    after = np.array([outcomes[state][1] for state in states])
-    joint = chance[:, None, None] * after
-    before = joint.sum(axis=0)
-    held = joint > 0
-    gain = joint[held] @ (np.log2(after[held]) - np.log2(np.broadcast_to(before, after.shape)[held]))
+    chance, tables = (
+        np.array([outcomes[state][0] for state in states]),
+        [outcomes[state][1] for state in states],
+    )
+    differs = np.zeros(situation.posterior.shape, dtype=np.bool_)
+    for found in tables:
+        differs |= found is not None and found != situation.posterior
+    moved = np.unique(np.flatnonzero(differs) // differs.shape[1])
+    before = situation.posterior[moved]
+    after = np.array([0 * before if found is None else found[moved] for found in tables])
+    left = before - np.tensordot(chance, after, 1)
+    left[left < _NOTHING * before] = 0
+    for at, found in enumerate(tables):
+        if found is None:
+            after[at] = left / left.sum(axis=1, keepdims=True)
 
-    abnormal = np.arange(after.shape[2]) != situation.normal[:, None]
-    old, new = (situation.posterior * abnormal).sum(axis=1), (after * abnormal).sum(axis=2)
+    # As a divergence from the outcomes' own mean, rounding errors enter only squared.
+    joint = chance[:, None, None] * after
+    mean, held = np.broadcast_to(joint.sum(axis=0) / chance.sum(), after.shape), joint > 0
+    gain = joint[held] @ (np.log2(after[held]) - np.log2(mean[held]))
+
+    abnormal = np.arange(after.shape[2]) != situation.normal[moved, None]
+    old, new = (before * abnormal).sum(axis=1).clip(0, 1), (after * abnormal).sum(axis=2).clip(0, 1)
     results = []
     for state, probability, row in zip(states, chance.tolist(), new, strict=True):
         moves = abs(row - old).round(12)
         changes = tuple(
-            Change(situation.basics[at].name, min(1.0, float(old[at])), min(1.0, float(row[at])))
+            Change(situation.basics[moved[at]].name, float(old[at]), float(row[at]))
             for at in np.argsort(-moves, kind="stable")[:_CHANGES].tolist()
             if moves[at]
         )

@@ -20,9 +20,13 @@ _VAR, _LOW, _HIGH = range(3)
 _ENTER, _LOW_DONE, _HALF_DONE, _HIGH_DONE = range(4)
 
 
-def minimal(function: Family) -> Family:
-    """The smallest sets of variables that make `function` true while all others are false."""
-    capacity = 1 << max(10, len(function.var).bit_length())
+def minimal(function: Family, rising: bool) -> Family:
+    """The smallest sets of variables that make `function` true while all others are false.
+
+    If the function is `rising`, a set of the high branch contains one of the low branch only by equalling
+    it, which is quicker to find.
+    """
+    capacity = 1 << max(10, len(function.var).bit_length() + (len(function.var) < MAX_NODES // 2))
     while capacity <= MAX_NODES:
         nodes, unique = np.empty((capacity, 3), dtype=np.int32), np.zeros(2 * capacity, dtype=np.int32)
         cache, stack = (
@@ -31,7 +35,17 @@ def minimal(function: Family) -> Family:
         )
         sets, kept = np.arange(len(function.var)), np.zeros(capacity, dtype=np.bool_)
         if _solve(
-            function.var, function.low, function.high, function.root, sets, nodes, unique, cache, stack, kept
+            function.var,
+            function.low,
+            function.high,
+            function.root,
+            rising,
+            sets,
+            nodes,
+            unique,
+            cache,
+            stack,
+            kept,
         ):
             order = np.flatnonzero(kept)
             order = order[np.argsort(-nodes[order, _VAR], kind="stable")]
@@ -49,6 +63,7 @@ def _solve(
     low: Ints,
     high: Ints,
     root: int,
+    rising: bool,
     sets: Ints,
     nodes: Table,
     unique: Table,
@@ -78,7 +93,7 @@ def _solve(
                     q = np.int64(nodes[q, _LOW])
                 stack[depth, 1], place = q, _hash(0, p, q) & (len(cache) - 1)
                 if p <= 1 or q <= 1 or p == q:
-                    found, depth = (0 if q == 1 or p == q else p), depth - 1
+                    found, depth = (0 if p == q or (q == 1 and not rising) else p), depth - 1
                 elif cache[place, 0] == p and cache[place, 1] == q:
                     found, depth = np.int64(cache[place, 2]), depth - 1
                 else:
@@ -90,7 +105,9 @@ def _solve(
                 if nodes[p, _VAR] == nodes[q, _VAR]:
                     depth = _push(stack, depth, found, nodes[q, _HIGH])
             elif stage == _HALF_DONE:
-                depth = _push(stack, depth, found, nodes[q, _LOW] if nodes[p, _VAR] == nodes[q, _VAR] else q)
+                if not rising:
+                    same = nodes[p, _VAR] == nodes[q, _VAR]
+                    depth = _push(stack, depth, found, nodes[q, _LOW] if same else q)
             else:
                 if count == len(nodes) or steps < 0:
                     return False

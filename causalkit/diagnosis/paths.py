@@ -22,10 +22,12 @@ def causal_paths(situation: Situation, joints: Sequence[Mapping[int, int]]) -> I
     targets = np.flatnonzero(used)
     scenarios = [dict(situation.weights) for _ in joints]
     for scenario, joint in zip(scenarios, joints, strict=True):
-        for at, state in joint.items():
-            scenario |= situation.seen(situation.basics[at].name, state)
+        for at in situation.involved:
+            scenario |= situation.seen(situation.basics[at].name, joint[at])
     tracer = _Tracer(situation)
-    for batch in batches(circuit, lambda rows: stacked(scenarios[rows]), len(joints), targets, ratios=True):
+    for batch in batches(
+        circuit, lambda rows: stacked(scenarios[rows]), len(joints), lambda _: targets, ratios=True
+    ):
         totals = batch.run()
         assert totals.ratios is not None
         for joint, marginals, ratios in zip(joints[batch.rows], totals.marginals, totals.ratios, strict=True):

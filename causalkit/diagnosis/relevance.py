@@ -1,9 +1,11 @@
 """The part of a diagram that the evidence leaves in play."""
 
 import heapq
+import math
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
+from functools import cache
 from typing import TypeAlias
 
 import numpy as np
@@ -105,23 +107,33 @@ def _need(gate: Gate) -> int:
 def _likeliest(
     named: list[str], kept: Collection[str], live: Links, posterior: Posterior, limit: int
 ) -> set[str]:
-    """Grow upstream from the symptoms, likeliest cause first; then add the normal readings they touch."""
+    """The symptoms, the likeliest faults with their ways to them, then other causes, nearest first."""
     events = posterior.diagram.events
 
+    @cache
     def suspicion(name: str) -> float:
         found = posterior[name]
         return float(1 - list(found.values())[normal_state(events[name])] if events[name].states else found)
 
     symptoms = [name for name in named if suspicion(name) > _NEGLIGIBLE] or named
-    heap = sorted((-2 - suspicion(name), name) for name in symptoms)
-    chosen: set[str] = set()
-    while heap and len(chosen) < limit:
-        _, name = heapq.heappop(heap)
-        if name not in chosen:
-            chosen.add(name)
+    heap: list[tuple[float, str, str]] = sorted((-1 - suspicion(name), name, "") for name in symptoms)
+    towards: dict[str, str] = {}
+    while heap:
+        distance, name, effect = heapq.heappop(heap)
+        if name not in towards:
+            towards[name] = effect
             for cause in (cause for link in live.get(name, ()) for cause in _events(link.cause)):
                 if cause in kept and suspicion(cause) > _NEGLIGIBLE:
-                    heapq.heappush(heap, (-suspicion(cause), cause))
+                    heapq.heappush(heap, (max(distance, 0) - math.log(suspicion(cause)), cause, name))
+    faults = sorted((name for name in towards if events[name].basic), key=suspicion, reverse=True)
+    chosen: set[str] = set()
+    for name in [*symptoms[: limit - limit // 2], *faults[: max(2, limit // 4)], *symptoms, *towards]:
+        way = []
+        while name and name not in chosen:
+            way.append(name)
+            name = towards[name]
+        if len(chosen) + len(way) <= limit:
+            chosen.update(way)
     touched = [
         name
         for name in named

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from ..inference.evidence import Evidence, gather
+from ..inference.exact.planning import LONGEST
 from ..inference.methods import checked_effort
 from ..inference.problem import Effort
 from ..inference.queries import event_names, query
@@ -54,7 +55,7 @@ def diagnose(
         for name in event_names(diagram, tests)
         if name not in findings.evidence and name not in findings.forced
     ]
-    situation = Situation(findings)
+    situation = Situation(findings, LONGEST if method == "exact" else seconds)
     used = upstream(situation.circuit, situation.weights)
     shown = [
         name

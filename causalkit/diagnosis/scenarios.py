@@ -16,7 +16,6 @@ Rows: TypeAlias = tuple[Ints, Floats]
 """The weighed nodes, and their weights (rows, nodes, 2)."""
 Weights: TypeAlias = Mapping[int, Sequence[float]]
 
-NO_TARGETS = np.empty(0, dtype=np.int64)
 _MOST_CELLS = 1 << 22
 _PLANNING = 1e-5
 """About how many seconds planning takes for each edge."""
@@ -63,13 +62,14 @@ def batches(
     circuit: Circuit,
     rows: Callable[[slice], Rows],
     count: int,
-    targets: Ints = NO_TARGETS,
+    targets: Callable[[Ints], Ints] = lambda weighed: weighed[:0],
     *,
     ratios: bool = False,
     runs: int = 1,
 ) -> Iterator[Batch]:
     """Plans for `count` rows, in order, each to be run `runs` times. Raises TooLarge if a lone row is.
 
+    `targets` gives those for a batch from the nodes that it weighs.
     More rows share the cost of planning, but agree on less, which widens the plan. Batches grow until
     that costs more than it saves.
     """
@@ -85,7 +85,13 @@ def batches(
         limit = LONGEST if size == 1 else narrow + 4 * spare
         try:
             found = plan(
-                circuit, weighed, targets, agreed(weighed, weights), ratios, runs=runs * size, seconds=limit
+                circuit,
+                weighed,
+                targets(weighed),
+                agreed(weighed, weights),
+                ratios,
+                runs=runs * size,
+                seconds=limit,
             )
         except TooLarge:
             if size == 1:

@@ -64,7 +64,7 @@ class Search:
         self._columns, self._targets = np.searchsorted(weighed, nodes), np.searchsorted(targets, nodes)
         self._weights = np.array([situation.weights.get(node, [1.0, 1.0]) for node in weighed.tolist()])
         self._event_of, self._state_of = np.nonzero(self._layout >= 0)
-        self._prior = situation.prior[basics, : self._layout.shape[1]]
+        self._prior = situation.prior[basics]
         self._slack = _ROUNDING * (self._prior > 0)
         self._heap: list[_Region] = []
         self._tickets = itertools.count(0, -1)
@@ -120,8 +120,7 @@ class Search:
         to be in its likeliest state, and the last part has them all in it (Lawler, 1972).
         """
         free = np.flatnonzero(fixed == _FREE)
-        others = marginals[free, : self._layout.shape[1]]
-        others += self._slack[free]
+        others = marginals[free] + self._slack[free]
         modes, best = others.argmax(axis=1), others.max(axis=1)
         others[np.arange(len(free)), modes] = 0
         doubt = others.sum(axis=1)

@@ -1,6 +1,6 @@
 """The evidence and the basic events, in the form that every part of a diagnosis works on."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from functools import cached_property
 
 import numpy as np
@@ -9,15 +9,15 @@ from ..inference.circuit import Floats, Ints, lower
 from ..inference.evidence import Findings
 from ..inference.exact import Totals, plan
 from ..model import Condition
-from .graph import normal_state
+from .graph import normal_state, upstream
 from .scenarios import agreed, stacked
 
 
 class Situation:
     """A circuit under evidence. Basic event number i is also its choice number i."""
 
-    def __init__(self, findings: Findings) -> None:
-        self.findings = findings
+    def __init__(self, findings: Findings, seconds: float) -> None:
+        self.findings, self._seconds = findings, seconds
         self.circuit = circuit = lower(findings.diagram, findings.forced, findings.weights)
         events = findings.diagram.events
         self.basics = [events[origin] for origin in circuit.origin if isinstance(origin, str)]
@@ -25,7 +25,11 @@ class Situation:
         weighed, weights = findings.on(circuit)
         self.weights: dict[int, list[float]] = dict(zip(weighed.tolist(), weights.tolist(), strict=True))
         self.known = agreed(weighed, weights[None])
-        self.is_state = self.layout(range(len(self.basics))) > -2
+        self._basic_of = np.full(circuit.size, -1)
+        for at, event in enumerate(self.basics):
+            self._basic_of[circuit.planes[event.name]] = at
+        sizes = np.array([event.size for event in self.basics], dtype=np.int64)
+        self.is_state = np.arange(sizes.max(initial=2)) < sizes[:, None]
         self.prior = np.zeros(self.is_state.shape)
         self.prior[self.is_state] = circuit.chance[: self.is_state.sum()]
 
@@ -37,7 +41,7 @@ class Situation:
     def layout(self, basics: Collection[int]) -> Ints:
         """(events, states) Where each state is among `nodes(basics)`; -1 for false, and -2 for no state."""
         sizes = [self.basics[at].size for at in basics]
-        places, start = np.full((len(sizes), max(sizes, default=2)), -2), 0
+        places, start = np.full((len(sizes), self.prior.shape[1]), -2), 0
         for row, at, size in zip(places, basics, sizes, strict=True):
             plain = not self.basics[at].states
             row[0], row[plain:size] = -1, range(start, start + size - plain)
@@ -51,10 +55,21 @@ class Situation:
         if_false, if_true = self.weights.get(node, (1.0, 1.0))
         return {node: [0.0, if_true] if value else [if_false, 0.0]}
 
+    def above(self, nodes: Iterable[int]) -> list[int]:
+        """The basic events that these nodes depend on. Evidence on them leaves any other at its prior."""
+        used = np.flatnonzero(upstream(self.circuit, nodes))
+        found: list[int] = np.setdiff1d(self._basic_of[used], [-1]).tolist()
+        return found
+
+    @cached_property
+    def involved(self) -> list[int]:
+        return self.above(self.weights)
+
     @cached_property
     def _totals(self) -> Totals:
         weighed, weights = stacked([self.weights])
-        return plan(self.circuit, weighed, self.nodes(range(len(self.basics))), self.known).run(weights)
+        chosen = plan(self.circuit, weighed, self.nodes(self.involved), self.known, seconds=self._seconds)
+        return chosen.run(weights)
 
     @property
     def log_evidence(self) -> float:
@@ -62,8 +77,9 @@ class Situation:
 
     @cached_property
     def posterior(self) -> Floats:
-        """(basic events, states)"""
-        found: Floats = table(self._totals.marginals, self.layout(range(len(self.basics))))[0]
+        """(basic events, states) Raises TooLarge."""
+        found = self.prior.copy()
+        found[self.involved] = table(self._totals.marginals, self.layout(self.involved))[0]
         for row, event in zip(found, self.basics, strict=True):
             if event.name in self.findings.evidence:
                 row[:] = np.arange(len(row)) == row.argmax()

@@ -2,14 +2,17 @@
 
 import contextlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+import numpy as np
 from oxidd.bdd import BDDFunction, BDDManager
-from oxidd.util import DDMemoryError
 
-from ..inference.circuit import ODD, Circuit, Floats, Ints
+from ..inference.circuit import NO_SLOT, ODD, Circuit, Floats, Ints
+from ..inference.exact import bdd
+from ..inference.exact.gates import merge_gates, restructure
+from ..inference.exact.net import Net
+from ..inference.exact.simplify import simplify
 from ..model import TooLarge
-from . import bdd
 from .family import Family
 from .graph import upstream
 
@@ -24,10 +27,13 @@ class Structure:
     function: BDDFunction
     slots: list[int]
     """The outcome that each variable stands for."""
+    rising: bool
+    """Whether it is known that setting a variable never turns the function false."""
 
-    def flat(self, cost: Floats) -> Family:
+    def paths(self, cost: Floats) -> Family:
         """The paths to true. A variable that a path skips is free."""
-        return Family(*bdd.flatten(self.function), cost)
+        var, low, high, (root,) = bdd.flatten([self.function])
+        return Family(var, low, high, int(root), cost)
 
 
 def structure(
@@ -44,42 +50,59 @@ def structure(
     come out in whichever possible way suits. A `complete` structure has one solution for each joint
     outcome: it keeps the choices that the nodes do not depend on, and sets at most one variable of each.
     """
-    orders = [
-        list(dict.fromkeys([*order, *normal])) if complete else order
-        for order in bdd.orders(circuit, list(wanted))
-    ]
+    used = upstream(circuit, wanted)
+    falls = (circuit.literal[used[circuit.target]] & 1).any() or (circuit.need[used] == ODD).any()
+    monotone = all(wanted.values()) and not falls
+    if monotone:
+        circuit = _at_highest(circuit, normal)
+    net = simplify(circuit, wanted, {}, True)
+    merge_gates(net)
+    restructure(net)
+    goals = [net.literal[node] ^ (not value) for node, value in wanted.items()]
+    orders = []
+    for order in bdd.ORDERS:
+        slots = [slot for _, slot in bdd.walk(net, goals, order) if slot != NO_SLOT]
+        orders.append(tuple(dict.fromkeys([*circuit.choice[slots].tolist(), *(normal if complete else ())])))
     for capacity in capacities:
-        for order in dict.fromkeys(map(tuple, orders)):
-            with contextlib.suppress(DDMemoryError):
-                manager = BDDManager(capacity, min(capacity // 2, 1 << 23), 1)
-                found = _built(circuit, wanted, normal, order, manager)
-                return _exclusive(found, circuit.choice[found.slots]) if complete else found
+        for choices in dict.fromkeys(orders):
+            with contextlib.suppress(MemoryError):
+                found = _built(circuit, net, goals, normal, choices, capacity)
+                function = found.function
+                if complete:
+                    function &= _exclusive(function.manager, circuit.choice[found.slots])
+                return Structure(function, found.slots, monotone and found.rising and not complete)
     raise TooLarge(
         f"the decision diagram needs over {capacities[-1]:,} nodes; try an earlier event, or set some with do"
     )
 
 
+def _at_highest(circuit: Circuit, kept: Mapping[int, int]) -> Circuit:
+    """The circuit in which every choice but those `kept` is sure to have its highest possible outcome."""
+    highest = np.zeros(len(circuit.origin), dtype=np.int64)
+    possible = np.flatnonzero(circuit.chance)
+    np.maximum.at(highest, circuit.choice[possible], possible)
+    sure = np.arange(len(circuit.chance)) == highest[circuit.choice]
+    return replace(circuit, chance=np.where(np.isin(circuit.choice, list(kept)), circuit.chance, sure))
+
+
 def _built(
     circuit: Circuit,
-    wanted: Mapping[int, bool],
+    net: Net,
+    goals: list[int],
     normal: Mapping[int, int],
-    order: Sequence[int],
-    manager: BDDManager,
+    choices: Sequence[int],
+    capacity: int,
 ) -> Structure:
-    used = upstream(circuit, wanted)
-    falls = (circuit.literal[used[circuit.target]] & 1).any() or (circuit.need[used] == ODD).any()
-    monotone = all(wanted.values()) and not falls
+    manager = BDDManager(capacity, min(capacity // 2, 1 << 23), 1)
     on: dict[int, BDDFunction] = {}
     outcomes: list[int] = []
-    hidden = []
-    for choice in order:
+    hidden, rising = [], True
+    for choice in choices:
         slots = range(circuit.first_slot[choice], circuit.first_slot[choice + 1])
         possible = [slot for slot in slots if circuit.chance[slot]]
-        if choice in normal:
-            base = slots[normal[choice]] if slots[normal[choice]] in possible else possible[0]
-        else:
-            base = possible[-1]
-            possible = [base] if monotone else possible
+        base = slots[normal.get(choice, 0)]
+        base = base if base in possible else possible[0]
+        rising &= base == possible[0]
         on |= {slot: manager.true() if slot <= base else manager.false() for slot in slots}
         others = [slot for slot in possible if slot != base]
         for number, outcome in zip(manager.add_vars(len(others)), others, strict=True):
@@ -87,19 +110,22 @@ def _built(
             on |= {slot: var | on[slot] if slot <= outcome else ~var & on[slot] for slot in slots}
             hidden += [var] * (choice not in normal)
         outcomes += others
+    functions = bdd.Functions(net, manager, on.__getitem__)
+    for _ in functions.build():
+        pass
     function = cube = manager.true()
-    for root, value in zip(bdd.build(circuit, list(wanted), manager, on), wanted.values(), strict=True):
-        function &= root if value else ~root
+    for goal in reversed(goals):
+        function &= functions[goal]
     for var in reversed(hidden):
         cube &= var
-    return Structure(function.exists(cube), outcomes)
+    return Structure(function.exists(cube), outcomes, rising)
 
 
-def _exclusive(found: Structure, choice: Ints) -> Structure:
-    manager = found.function.manager
+def _exclusive(manager: BDDManager, choice: Ints) -> BDDFunction:
+    """True where no two variables of one choice are set."""
     single = none = manager.true()
     for number in reversed(range(len(choice))):
         if number + 1 < len(choice) and choice[number] != choice[number + 1]:
             none = single
         single, none = manager.var(number).ite(none, single), manager.not_var(number) & none
-    return Structure(found.function & single, found.slots)
+    return single

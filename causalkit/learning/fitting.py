@@ -87,7 +87,9 @@ def fit(
 
     with progress("fit") as report:
         plans = []
-        for batch in batches(circuit, records.rows, len(records), targets, ratios=True, runs=_EXPECTED_STEPS):
+        for batch in batches(
+            circuit, records.rows, len(records), lambda _: targets, ratios=True, runs=_EXPECTED_STEPS
+        ):
             plans.append(batch)
             report(0, f"planned for {batch.rows.stop:,} of {len(records):,} distinct records")
         learner = Learner(circuit, plans, targets, records.repeats, free, weight)
