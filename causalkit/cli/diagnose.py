@@ -96,9 +96,9 @@ def command(
         given["sources"] = [source]
 
     def run(evidence: dict[Any, Any]) -> "Diagnosis":
-        return diagnose(diagram, **given | {"evidence": evidence})
+        return diagnose(diagram, evidence, **given)
 
-    diagnosis = run(given.get("evidence", {}))
+    diagnosis = run(given.pop("evidence", {}))
     if interactive:
         from .interview import interview
 

@@ -140,8 +140,11 @@ def _diagnoses(engine: Engine, seen: pd.DataFrame, forced: Iterable[str]) -> pd.
             odds[:, at] = 0
         elif name in seen.columns:
             odds[seen[name].notna().to_numpy(), at] = 0
+    odds[seen.isna().all(axis=1).to_numpy(), 2:] = 0  # with no reading there is nothing to explain
     best = np.nanargmax(odds, axis=1)
-    added = {"suspect": pd.array(["", IMPOSSIBLE, *labels], dtype="string[pyarrow]").take(best)}
+    added: dict[str, Any] = {
+        "suspect": pd.array(["", IMPOSSIBLE, *labels], dtype="string[pyarrow]").take(best)
+    }
     for index, end in enumerate(ends):
         chosen = np.pad(numbers[:, index], [(0, 0), (2, 0)], constant_values=np.nan)
         added[f"suspect_probability{end}"] = chosen[np.arange(len(seen)), best]

@@ -64,7 +64,7 @@ def top_option(default: int) -> Callable[[_Command], _Command]:
 
 
 def rows_shown(top: int | None, default: int, as_json: bool) -> int | None:
-    if as_json and top is not None:
+    if as_json and top:
         raise click.UsageError("--top shortens the printed tables; --json is always complete")
     return default if top is None else top or None
 

@@ -23,6 +23,7 @@ _FONT = "Helvetica"
 _MOST_STATES = 8
 _LINE = 48
 LAYERED_EDGES = 300
+_FEW_LOOPED = 24
 _SPRING_NODES = 700
 
 
@@ -50,7 +51,7 @@ class _Sketch:
         self._loop = {name: index for index, loop in enumerate(diagram.loops) for name in loop}
         self._marks = _marks(posterior) if posterior is not None else {}
         self._nodes = len(self._number)
-        self._edges = 0
+        self._edges: list[tuple[int, int, str | None, dict[str, str | None]]] = []
         self.graph = Picture(
             "diagram",
             graph_attr={
@@ -81,16 +82,23 @@ class _Sketch:
         for link in diagram.links:
             self._link(link)
         self._caption()
-        if self._edges > LAYERED_EDGES:
+        looped = sum(style.get("color") == LOOP for *_, style in self._edges)
+        springs = len(self._edges) > LAYERED_EDGES or looped > max(_FEW_LOOPED, len(self._edges) / 2)
+        if springs:
             self._spread_out()
+        # Springs would put the labels of two opposite links on the same spot, so those go by the arrowheads.
+        for tail, head, label, style in self._edges:
+            self.graph.edge(f"n{tail}", f"n{head}", **{"headlabel" if springs else "label": label}, **style)
 
     def _spread_out(self) -> None:
-        """Springs in place of layers, whose layout can take minutes."""
+        """Springs in place of layers, which can take minutes for many links and tangle a mesh of loops."""
         graph = self.graph
         graph.engine = "neato" if self._nodes <= _SPRING_NODES else "sfdp"
         graph.graph_attr.update(layout=graph.engine, overlap="vpsc", sep="+8", outputorder="edgesfirst")
         graph.graph_attr.update(mode="sgd", K="1.7")
-        graph.edge_attr.update(len="2")
+        graph.edge_attr.update(len="2", labeldistance="2.6", labelangle="32", labelfontsize="9")
+        if len(self._edges) <= LAYERED_EDGES:
+            graph.graph_attr.update(splines="true", sep="+30", esep="+4")
 
     def _event(self, event: Event, leak: Link | None) -> None:
         posterior, marks = self._posterior, self._marks.get(event.name, [])
@@ -133,10 +141,9 @@ class _Sketch:
         if isinstance(cause, Compare):
             lines = [str(cause).removeprefix(f"{cause.event} "), *lines]
         tail = self._gate(cause, effect) if isinstance(cause, Gate) else self._number[event_of(cause)]
-        self._edges += 1
-        looped = {"color": LOOP, "penwidth": "1.8"} if self._in_loop(cause, effect) else {}
+        looped = {"color": LOOP, "penwidth": "1.5"} if self._in_loop(cause, effect) else {}
         label = f"<{'<BR/>'.join(map(_line, lines))}>" if lines else None
-        self.graph.edge(f"n{tail}", f"n{head}", label, style=style, **looped)
+        self._edges.append((tail, head, label, {"style": style, **looped}))
 
     def _gate(self, gate: Gate, effect: str) -> int:
         if gate in self._gates:

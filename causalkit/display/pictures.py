@@ -63,7 +63,7 @@ def render(graph: graphviz.Digraph, kind: str) -> bytes:
     if done.returncode:
         said = done.stderr.decode(errors="replace").strip().splitlines() or [f"exit code {done.returncode}"]
         raise CausalKitError(f"Graphviz could not draw the diagram ({said[-1]}); {_SMALLER}")
-    return done.stdout
+    return bytes(done.stdout)
 
 
 def inline_svg(graph: graphviz.Digraph) -> str:

@@ -51,7 +51,7 @@ def event_table(
 ) -> Table:
     """A row for each event, or for each of its states; beside a basic event stands its prior.
 
-    Without `normal`, the first of three or more states is left out.
+    Without `normal`, first states are left out, and the rows are ranked each on its own.
     """
     events, shown = posterior.diagram.events, names[:top]
     with_priors = any(events[name].basic for name in shown)
@@ -63,13 +63,15 @@ def event_table(
         mark = " (set)" if name in posterior.do else " (observed)" if name in posterior.evidence else ""
         if mark and event.states:
             states = [max(states, key=lambda pair: pair[0].mean)]
-        elif not normal and event.size > 2:
+        elif not normal and event.states:
             del states[0]
         for belief, prior in states:
             cells = [f"{name}: {belief.state}{mark}" if belief.state else name + mark, chance(belief.mean)]
             cells += [text.span(belief.interval)] if belief.interval else []
             cells += ["" if prior is None else chance(prior)] * with_priors
             rows.append(Row(cells, belief, prior))
+    if not normal:
+        rows.sort(key=lambda row: -row.bar.mean if row.bar else 0)
     headers = [
         "event",
         "probability",

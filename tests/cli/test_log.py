@@ -77,6 +77,11 @@ def test_estimates_carry_their_intervals(diagnose):
     assert row["method"] == "approx"
 
 
+def test_a_row_with_no_readings_has_no_suspect(diagnose):
+    _, out = diagnose("time,A6\n06:00,\n06:10,no\n", model="wang")
+    assert (list(out["suspect"].isna()), out["P(A1)"][0]) == ([True, False], pytest.approx(0.8))
+
+
 def test_a_log_with_no_rows_gives_a_header(diagnose):
     _, out = diagnose("A6,A2\n", model="wang")
     assert (len(out), "P(A1)" in out) == (0, True)

@@ -109,6 +109,13 @@ def test_a_large_diagram_is_laid_out_by_springs(tmp_path):
     assert {"e0", "e301"} <= set(texts(tmp_path / "long.svg"))
 
 
+def test_a_mesh_of_loops_is_laid_out_by_springs():
+    mesh = chain(20)
+    for index in range(2, 21):
+        mesh.add_link(f"e{index}", f"e{index - 1}", 0.5)
+    assert (ck.to_graphviz(mesh).engine, ck.to_graphviz(ck.example("wang")).engine) == ("neato", "dot")
+
+
 def test_past_the_limits_nothing_is_written(tmp_path, monkeypatch):
     target = tmp_path / "old.svg"
     target.write_text("old")
