@@ -168,7 +168,7 @@ class _Reader:
                 "the row needs a cause, an effect and a strength, or an event and its prior", place
             )
         if "strength" in cells and not (cause and effect):
-            if effect and (match_key(effect) in self.caused or "=" in effect and not event):
+            if effect and (match_key(effect) in self.caused or ("=" in effect and not event)):
                 self.add_rule(None, effect, cells, "strength", label, place)
             else:
                 said.append(Prior(place, self.test(subject, place, cells), _chance(cells["strength"], place)))

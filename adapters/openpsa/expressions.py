@@ -94,7 +94,7 @@ class Evaluator:
         return function(*[self.value(argument, scope) for argument in element])
 
     def _histogram(self, element: Element, scope: str) -> float:
-        """The specification's mean: each bin has an upper bound and a value, and weighs as much as it is wide."""
+        """The specification's mean: a bin is an upper bound and a value, and weighs as much as it is wide."""
         bins = list(_pairs(element[1:], "bin"))
         bounds = [self.value(bound, scope) for bound in [element[0], *(pair[0] for pair in bins)]]
         values = [self.value(pair[1], scope) for pair in bins]

@@ -7,10 +7,10 @@ they expect, and what they would drop is refused by name.
 import json
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,7 +23,7 @@ from .outward import network, to_variables
 
 _STRING = r'"(?:[^"\\]|\\.)*+"'
 _COMMENT = r"//[^\n]*+|/\*.*?(?:\*/|\Z)"
-_TAKEN_FOR_TABLE = r"(?:table|default)(?=[\deE.+-])"
+_KEYWORD = "table|default|variable|probability|property|node|potential|states|data|decision|utility|class"
 _KEPT = re.compile(r"\bvariable (\w+) \{[^{}]*+\{[^{}]*+\};\s*+property causalkit = (\S+) ;")
 """The property in which a BIF file keeps the names that are not identifiers, and a cost."""
 _Lists = Mapping[str, Sequence[str]]
@@ -58,7 +58,7 @@ def to_text(diagram: Diagram) -> str:
         states = identifiers([str(state) for state in variable.states], _identifier)
         spelt = [states[str(state)] for state in variable.states]
         renamed[ids[name]] = Variable(spelt, [ids[parent] for parent in variable.parents], variable.table)
-        if ids[name] != name or variable.cost or list(variable.states) not in (spelt, [False, True]):
+        if ids[name] != name or variable.cost or list(variable.states) != spelt:
             text = json.dumps([name, list(variable.states), variable.cost], separators=(",", ":"))
             kept[ids[name]] = escaped(text, unsafe=' ;="/\\{}()')
     model = network(renamed)
@@ -68,7 +68,8 @@ def to_text(diagram: Diagram) -> str:
 
 
 def _identifier(name: str) -> str:
-    return re.sub(f"({_TAKEN_FOR_TABLE})", r"\1_", re.sub(r"[^A-Za-z0-9_]+", "_", name))
+    """pgmpy would take "table1" for the start of a table."""
+    return re.sub(r"(table|default)(?=[0-9eE])", r"\1_", re.sub(r"[^A-Za-z0-9_]+", "_", name))
 
 
 class _Shield:
@@ -103,22 +104,41 @@ class _Shield:
         }
 
 
-_KEYWORD = "table|default|variable|probability|property|node|potential|states|data|decision|utility|class"
+class _Scanner(NamedTuple):
+    search_string: Callable[[str], list[list[str]]]
+
+
+def _bif_rows(block: str) -> list[list[str]]:
+    """The parent states and the numbers of each row of a table."""
+    rows = block.partition("{")[2].split(";")[:-1]
+    split = (row.strip().removeprefix("table").removeprefix("(").rpartition(")") for row in rows)
+    return [
+        [*(state.strip() for state in states.split(",") if state), *numbers.replace(",", " ").split()]
+        for states, _, numbers in split
+    ]
 
 
 def _read_bif(text: str) -> dict[str, Variable]:
     from pgmpy.readwrite import BIFReader
 
+    class Reader(BIFReader):  # type: ignore[misc]
+        """pgmpy takes a second to build its grammars, and tries them at every character."""
+
+        def get_variable_grammar(self) -> Any:
+            return _Scanner(lambda block: [re.findall(r"variable ([^{]+?) ?\{", block)]), None, None
+
+        def get_probability_grammar(self) -> Any:
+            return None, _Scanner(_bif_rows)
+
     shield, kept = _Shield(), dict(_KEPT.findall(text))
     text = re.sub(f"{_STRING}|{_COMMENT}", shield.token, text, flags=re.DOTALL)
     text = re.sub(r"(?<=[{;])\s*+property\s[^;]*+;|\A\s*+network\b[^{]*+", " ", text)
-    text = re.sub(_TAKEN_FOR_TABLE, lambda match: shield.hide(match[0]), text)
     if default := re.search(r"[{;]\s*+default\s", text):
         owner = re.findall(r"probability\s*\(\s*([^\s|)]+)", text[: default.start()])[-1]
         raise ModelError(f"cannot carry the default row in the table of {owner!r}; list each row")
     text = re.sub(r"\}(?! ?;)", "}\n", " ".join(text.split()))
     _once(re.findall(r"\bvariable ([^{]+?) ?\{", text), re.findall(r"\bprobability ?\( ?([^ |)]+)", text))
-    reader = BIFReader(string=text or " ")
+    reader = Reader(string=text or " ")
     variables = _variables(reader.variable_states, reader.variable_parents, reader.variable_cpds)
     names = {}
     for name, variable in variables.items():
@@ -218,6 +238,5 @@ def _variables(states: _Lists, parents: _Lists, tables: Mapping[str, Any]) -> di
         table = np.array(tables[name], dtype=np.float64).T
         if table.size != np.prod(shape) or len(set(parents[name])) < len(parents[name]):
             raise ModelError(f"the table of {name!r} has {table.size} numbers, not {np.prod(shape)}")
-        own = (False, True) if list(listed) == ["False", "True"] else listed
-        variables[name] = Variable(own, list(parents[name]), table.reshape(shape))
+        variables[name] = Variable(listed, list(parents[name]), table.reshape(shape))
     return variables

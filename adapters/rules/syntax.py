@@ -126,6 +126,8 @@ class Parser:
         worded, bracketed, named = self._take("WITH"), self._take("("), self._take("CF")
         if not (worded or bracketed or named):
             return None
+        if not named and self._texts[self._at].upper() == "CF" and self._kinds[self._at + 1] == "=":
+            self._at += 2  # so that the error names what follows
         self._at += named
         strength = self._probability("a strength such as (CF=0.9)")
         if bracketed:

@@ -15,8 +15,8 @@ _NO_NUMBER = ["na", "n/a", "n.a.", "nan", "null", "-", "--", "–", "—"]
 _TRUE, _FALSE = ["true", "yes", "1"], ["false", "no", "0"]
 _SPACES = "[ \u00a0\u202f'’]"
 _NUMBER = {
-    mark: rf"^[-+−]?(([1-9]\d{{0,2}}(({group})\d{{3}})+|0|[1-9]\d*)(\{mark}\d*)?|\{mark}\d+)([eE][-+]?\d{{1,3}})?"
-    + f"{_SPACES}?%?$"
+    mark: rf"^[-+−]?(([1-9]\d{{0,2}}(({group})\d{{3}})+|0|[1-9]\d*)(\{mark}\d*)?|\{mark}\d+)"
+    rf"([eE][-+]?\d{{1,3}})?{_SPACES}?%?$"
     for mark, group in {".": f",|{_SPACES}", ",": rf"\.|{_SPACES}"}.items()
 }
 """A number with each decimal mark. One with leading zeros, such as 007, is a code."""
@@ -28,10 +28,14 @@ def without_gaps(column: Column, states: Sequence[str] = ()) -> Column:
 
 
 class Typist:
-    """Types the columns of one table, and remembers its decimal mark from chunk to chunk."""
+    """Types the columns of one table, and remembers its decimal mark from chunk to chunk.
 
-    def __init__(self, file: str, delimiter: str | None) -> None:
-        self._file, self._delimiter = file, delimiter
+    If `strict`, a stray word in a column of measured numbers is an error: as text, every one of those
+    numbers would silently become a category.
+    """
+
+    def __init__(self, file: str, delimiter: str | None, strict: bool) -> None:
+        self._file, self._delimiter, self._strict = file, delimiter, strict
         self._marks: set[str] = set()
 
     def typed(self, columns: dict[str, Column], lines: Sequence[int]) -> dict[str, Column]:
@@ -43,35 +47,41 @@ class Typist:
             elif (found := _marked_numbers(column)) is not None:
                 marked[name] = found
             else:
+                if self._strict and (at := _stray_word(column)) is not None:
+                    message = f"expected a number under {name!r}, found {column[at].as_py()!r}"
+                    raise ModelError(message, Place(self._file, int(lines[at])))
                 typed[name] = _words(column)
-        for found in marked.values():
-            self._marks |= found.marks
-        # 1.234 is a thousand and more only in a table whose other numbers have decimal commas.
+        # What looked plain, such as 1.234, may be a thousand and more beside decimal commas.
         if marked or "," in self._marks:
             for name, column in plain.items():
                 if pa.types.is_floating(typed[name].type) and (found := _marked_numbers(column)):
                     marked[name] = found
-                    self._marks |= found.marks
+        self._marks.update(*(found.marks for found in marked.values()))
         for name, found in marked.items():
-            typed[name] = found.numbers(self._mark(name, found, lines))
+            typed[name] = found.numbers(self._decimal_commas(name, found, lines))
         return {name: typed[name] for name in columns}
 
-    def _mark(self, name: str, found: "_Marked", lines: Sequence[int]) -> str:
-        """The decimal mark for the cells that could have either."""
-        marks = found.marks or self._marks
-        commas = pc.and_(found.doubtful, pc.match_substring(found.column, ","))
-        if len(marks) == 1 and (found.marks or marks == {"."} or self._delimiter not in (",", None)):
-            return next(iter(marks))
-        if not pc.any(commas).as_py():
-            return "."
-        if marks == {","} or (self._delimiter == ";" and not marks):
-            return ","
-        at = pc.index(commas, True).as_py()
-        cell = found.column[at].as_py()
-        message = (
-            f"{cell} under {name!r} is ambiguous; write {cell.replace(',', '')} or {cell.replace(',', '.')}"
-        )
-        raise ModelError(message, Place(self._file, int(lines[at])))
+    def _decimal_commas(self, name: str, found: "_Marked", lines: Sequence[int]) -> Column:
+        """The cells to read with a decimal comma. Those that could be read either way follow the others."""
+        marks, chosen = found.marks or self._marks, found.only[","]
+        for sign in ",.":
+            doubtful = pc.and_(found.doubtful, pc.match_substring(found.column, sign))
+            if not pc.any(doubtful).as_py() or marks == {"."}:
+                continue
+            if sign == ",":
+                certain = marks == {","} or (not marks and self._delimiter == ";")
+            elif marks != {","} or self._delimiter is None:  # a workbook's numbers come with points
+                continue
+            else:
+                certain = self._delimiter != ","
+            if not certain:
+                at = pc.index(doubtful, True).as_py()
+                cell = found.column[at].as_py()
+                choices = f"{cell.replace(sign, '')} or {cell.replace(sign, '.')}0"
+                message = f"{cell} under {name!r} is ambiguous; write {choices}"
+                raise ModelError(message, Place(self._file, int(lines[at])))
+            chosen = pc.or_(chosen, doubtful)
+        return chosen
 
 
 class _Marked:
@@ -83,8 +93,7 @@ class _Marked:
         self.marks = {mark for mark, cells in self.only.items() if pc.any(cells).as_py()}
         self.doubtful = pc.and_(fits["."], fits[","])
 
-    def numbers(self, mark: str) -> Column:
-        comma = self.only[","] if mark == "." else pc.invert(self.only["."])
+    def numbers(self, comma: Column) -> Column:
         dotted = pc.replace_substring(pc.replace_substring(self.column, ".", ""), ",", ".")
         text = pc.if_else(comma, dotted, pc.replace_substring(self.column, ",", ""))
         text = pc.replace_substring(pc.replace_substring_regex(text, rf"{_SPACES}|^\+", ""), "−", "-")
@@ -94,6 +103,24 @@ class _Marked:
             return numbers
         numbers = pc.cast(pc.replace_substring(text, "%", ""), pa.float64())
         return pc.if_else(pc.ends_with(text, "%"), pc.divide(numbers, 100), numbers)
+
+
+def is_number(column: Column) -> Column:
+    return pc.match_substring_regex(column, "|".join(_NUMBER.values()))
+
+
+def _stray_word(column: Column) -> int | None:
+    """Where the first word is, in a column that is otherwise numbers and does not look like codes."""
+    spellings = pc.unique(column).drop_null()
+    numbers = spellings.filter(is_number(spellings))
+    if len(numbers) < max(3, 0.75 * len(spellings)):
+        return None
+    repeated = len(spellings) < len(column) - column.null_count
+    if pc.all(pc.utf8_is_digit(numbers)).as_py() and not (repeated and len(numbers) > 10):
+        return None
+    readable = pc.or_(is_number(column), pc.is_in(pc.utf8_lower(column), pa.array(_NO_NUMBER)))
+    at: int = pc.index(readable, False).as_py()
+    return at if at >= 0 else None
 
 
 def _plain_numbers(column: Column) -> Column | None:
@@ -121,6 +148,7 @@ def _are_codes(column: Column, numbers: Column) -> bool:
 
 def _marked_numbers(column: Column) -> _Marked | None:
     for part in (column[:50], column):
+        part = _usual_signs(part)
         absent = pc.is_in(pc.utf8_lower(part), pa.array(_NO_NUMBER))
         rest = pc.if_else(absent, pa.scalar(None, pa.string()), part)
         fits = {mark: pc.match_substring_regex(rest, pattern) for mark, pattern in _NUMBER.items()}
@@ -128,10 +156,18 @@ def _marked_numbers(column: Column) -> _Marked | None:
             return None
     if pc.all(pc.utf8_is_digit(rest), min_count=0).as_py():
         # Beside a few whole numbers, NA is as likely a state as a gap.
-        few = pc.count_distinct(rest).as_py() <= 10
-        if few or pc.max(pc.binary_length(rest)).as_py() > 15:
+        few = pc.any(absent).as_py() and pc.count_distinct(rest).as_py() <= 10
+        if few or (pc.max(pc.binary_length(rest)).as_py() or 0) > 15:
             return None
     return _Marked(rest, fits)
+
+
+def _usual_signs(column: Column) -> Column:
+    """Without full-width digits, and with the accountant's (3.5) and 3.5- as -3.5."""
+    if not pc.any(pc.match_substring_regex(column, "[０-９]|[-)]$")).as_py():
+        return column
+    column = pc.utf8_normalize(column, "NFKC")
+    return pc.replace_substring_regex(column, r"^\((\d[^()]*)\)$|^(\d[^-]*)-$", r"-\1\2")
 
 
 def _words(column: Column) -> Column:

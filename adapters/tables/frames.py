@@ -1,9 +1,8 @@
 """Tables to and from DataFrames."""
 
-import io
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -16,14 +15,10 @@ from pyarrow import csv
 from ...atomic import replacing
 from ...model import Diagram, ModelError, Place
 from ..text import FilePath
-from .columns import Column, Typist, without_gaps
-from .delimited import FORMULA, Delimited, guarded
-from .grid import Grid, Row
+from .blocks import data_blocks, joined
+from .columns import Typist, without_gaps
+from .delimited import FORMULA, guarded
 from .opening import WORKBOOKS, open_grids
-
-_CHUNK_CHARACTERS, _CHUNK_CELLS = 4_000_000, 1_000_000
-_Block = tuple[Any, list[Column]]
-"""The line of each row, and the columns as text."""
 
 
 def read_table(
@@ -92,9 +87,9 @@ def _frames(path: Path, encoding: str | None, diagram: Diagram | None, whole: bo
         names = _respelt(grid.names, diagram, Place(grid.file, grid.line))
         events = [diagram.events.get(name) for name in names] if diagram else []
         states = {event.name: event.states for event in events if event and event.states and not event.cuts}
-        typist = Typist(grid.file, grid.delimiter)
-        blocks = _blocks(grid)
-        for lines, texts in [_joined(blocks)] if whole else blocks:
+        typist = Typist(grid.file, grid.delimiter, strict=diagram is None)
+        blocks = data_blocks(grid)
+        for lines, texts in [joined(blocks)] if whole else blocks:
             columns = dict(zip(names, texts, strict=True))
             typed = typist.typed({name: text for name, text in columns.items() if name not in states}, lines)
             typed |= {name: without_gaps(columns[name], listed) for name, listed in states.items()}
@@ -120,70 +115,6 @@ def _frame(table: Any, lines: Any) -> pd.DataFrame:
             frame[name] = frame[name].astype(bool)
     frame.index = pd.Index(lines, name="line", dtype="int64")
     return frame
-
-
-def _blocks(grid: Grid) -> Iterator[_Block]:
-    """At least one block, and an empty one only if the table has no rows."""
-    if isinstance(grid, Delimited):
-        first = _block(grid, grid.fitted(chain(grid.head, grid.first_rows)))
-        later: Iterator[_Block] = _delimited_blocks(grid)
-    else:
-        rows, size = grid.rows(), max(1, _CHUNK_CELLS // len(grid.names))
-        first = _block(grid, [])
-        later = (_block(grid, piece) for piece in iter(lambda: list(islice(rows, size)), []))
-    later = (block for block in later if len(block[0]))
-    yield _joined([first, *islice(later, 1)])
-    yield from later
-
-
-def _block(grid: Grid, rows: Iterable[Row]) -> _Block:
-    listed = list(rows)
-    columns = list(zip(*(cells for _, cells in listed), strict=True)) or [()] * len(grid.names)
-    return np.array([line for line, _ in listed], dtype=np.int64), [pa.array(c, pa.string()) for c in columns]
-
-
-def _joined(blocks: Iterable[_Block]) -> _Block:
-    lines, columns = zip(*blocks, strict=True)
-    return np.concatenate(lines), [pa.chunked_array(_pieces(parts)) for parts in zip(*columns, strict=True)]
-
-
-def _pieces(parts: Iterable[Column]) -> list[Column]:
-    return [piece for part in parts for piece in getattr(part, "chunks", [part])]
-
-
-def _delimited_blocks(grid: Delimited) -> Iterator[_Block]:
-    while lines := grid.source.readlines(_CHUNK_CHARACTERS):
-        yield _regular_block(grid, lines) or _block(grid, grid.fitted(grid.parse(lines)))
-
-
-def _regular_block(grid: Delimited, lines: list[str]) -> _Block | None:
-    """The block by Arrow's parser, if each line is one full row and needs nothing that `Grid` does."""
-    text, width = "".join(lines), len(grid.header)
-    if '"' in text and (lines[-1].count('"') % 2 or f'{grid.delimiter} "' in text):
-        return None
-    names = [str(index) for index in range(width)]
-    try:
-        table = csv.read_csv(
-            io.BytesIO(text.encode()),
-            csv.ReadOptions(column_names=names, block_size=4 * len(text) + 1, use_threads=False),
-            csv.ParseOptions(delimiter=grid.delimiter, newlines_in_values=True, ignore_empty_lines=False),
-            csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
-        )
-    except pa.ArrowInvalid:
-        return None
-    spaced = not text.isascii() or " " in text or (grid.delimiter != "\t" and "\t" in text)
-    cells = [pc.utf8_trim_whitespace(column) if spaced else column for column in table.columns]
-    if "'" in text:
-        cells = [pc.replace_substring_regex(column, f"^'({FORMULA})", r"\1") for column in cells]
-    filled = [pc.binary_length(column).to_numpy() > 0 for column in cells]
-    columns = [cells[at] for at in grid.columns]
-    stray = any(filled[at].any() for at in range(grid.columns[0], width) if not grid.header[at])
-    if stray or len(table) != len(lines) or pc.any(pc.equal(columns[0], grid.names[0])).as_py():
-        return None
-    kept = np.any([filled[at] for at in grid.columns], axis=0)
-    numbers = grid.read + 1 + np.flatnonzero(kept)
-    grid.read += len(lines)
-    return numbers, columns if kept.all() else [column.filter(kept) for column in columns]
 
 
 def _arrow(frame: pd.DataFrame) -> Any:

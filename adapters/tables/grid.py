@@ -76,16 +76,16 @@ def _find_header(rows: list[list[str]], known: Known | None) -> tuple[int, int]:
         at = next(at for at, count in enumerate(hits) if 2 * count > max(hits))
         return at, hits[at]
     ends = [max(index for index, cell in enumerate(cells) if cell) for cells in rows]
-    for at, cells in enumerate(rows[:-1]):
+
+    def fits(at: int) -> bool:
         wide = ends[at] >= median_low(ends[at + 1 :]) and filled[at] >= median_low(filled[at + 1 :]) - 1
         alone = filled[at] == 1 and max(filled[at:]) > 1
-        if wide and not alone and (hits[at] or not _is_title(rows, at, hits)):
-            break
-    else:
-        at, cells = len(rows) - 1, rows[-1]
+        return wide and not alone and (hits[at] > 0 or not _is_title(rows, at, hits))
+
+    at = next(filter(fits, range(len(rows) - 1)), len(rows) - 1)
     # Rows with numbers that are wider than the row above are data with too many cells.
-    while at and not hits[at] and any(map(_NUMBER.fullmatch, cells)):
-        at, cells = at - 1, rows[at - 1]
+    while at and not hits[at] and any(map(_NUMBER.fullmatch, rows[at])):
+        at -= 1
     return at, hits[at]
 
 

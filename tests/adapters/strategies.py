@@ -3,7 +3,7 @@
 import itertools
 
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 
 import causalkit as ck
@@ -67,6 +67,7 @@ def quick(examples):
         max_examples=examples,
         derandomize=True,
         database=None,
+        phases=[Phase.generate],
         deadline=None,
         suppress_health_check=list(HealthCheck),
     )

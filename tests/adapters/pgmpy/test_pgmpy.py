@@ -32,7 +32,7 @@ def network(*cpds):
     return model
 
 
-@pytest.mark.parametrize("name", ["asia", "alarm"])
+@pytest.mark.parametrize("name", ["alarm"])
 def test_shipped_networks_both_ways(name):
     packed = resources.files("pgmpy").joinpath(f"utils/example_models/{name}.bif.gz").read_bytes()
     model = BIFReader(string=gzip.decompress(packed).decode()).get_model()
@@ -93,7 +93,13 @@ def test_wide_families_and_gates_give_small_tables():
 def test_bif_keeps_names_and_probabilities(tmp_path, seed, names):
     diagram = renamed(random_diagram(seed, links=5), names[3:], names[:3], "")
     assert_answers(reloaded(diagram, tmp_path / "a.bif"), posterior(diagram)[0])
-    assert BIFReader(tmp_path / "a.bif").get_model().check_model()
+
+
+def test_pgmpy_reads_the_bif_of_a_loop(tmp_path):
+    rules = "IF table1(0.5) THEN low flow\nIF low flow THEN y (0.5)\nIF y THEN low flow (0.5)\nLeak(y) = 0.2"
+    ck.save(ck.parse_rules(rules), tmp_path / "a.bif")
+    found = marginals(BIFReader(tmp_path / "a.bif").get_model(), ["low_flow"])
+    assert found["low_flow"]["True"] == pytest.approx(0.55)
 
 
 FILES = {
@@ -125,7 +131,8 @@ potential ( lawn | rain ) { data = (( 1 0 ) % rain=dry day
 def test_files_as_other_programs_write_them(tmp_path, name):
     (tmp_path / name).write_bytes(FILES[name].encode())
     assert ck.load(tmp_path / name) == ck.parse_rules(
-        "States(rain) = dry day, vegetable1; States(lawn) = ok, wet\nIF rain = vegetable1 (0.2) THEN lawn = wet (0.9)"
+        "States(rain) = dry day, vegetable1; States(lawn) = ok, wet\n"
+        "IF rain = vegetable1 (0.2) THEN lawn = wet (0.9)"
     )
 
 

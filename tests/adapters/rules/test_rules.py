@@ -149,7 +149,21 @@ def test_saving_loses_nothing(diagram):
 
 PIECES = [
     *'()=,:;<>"#\n\\.%!²',
-    *" IF | THEN | AND | NOT | XOR |2 OF (|CF=| WITH |Pr(|Leak(|a|1e9|''".split("|"),
+    *[
+        " IF ",
+        " THEN ",
+        " AND ",
+        " NOT ",
+        " XOR ",
+        "2 OF (",
+        "CF=",
+        " WITH ",
+        "Pr(",
+        "Leak(",
+        "a",
+        "1e9",
+        "''",
+    ],
 ]
 
 

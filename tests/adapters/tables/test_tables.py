@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import causalkit as ck
-from causalkit.adapters.tables import frames, read_chunks, read_table, write_chunks, write_table
+from causalkit.adapters.tables import blocks, read_chunks, read_table, write_chunks, write_table
 
 CLEAN = {"temp": [1234.5, 0.07], "valve": ["NA", "none"], "alarm": [True, False]}
 
@@ -29,6 +29,8 @@ def cells(frame):
         "Log, May\nExported:,today\n\n temp , valve,alarm,\n1234.5, NA ,yes,\n,,,\n\n7%,none,0,\n",
         'temp,valve,alarm\r"1,234.5", "NA",Yes\r7e-2,none,False\r',
         "sep=|\n|temp|valve|alarm\n0|1 234,5|NA|1\n|temp|valve|alarm\n1|7 %|none|no\n",
+        "temp,valve,alarm\n[°C],,\n１２３４．５,NA,true\n0.07,none,false",
+        "temp,valve,alarm\n1234.5,NA,true\n0.07,none,false\nTotal,,1",
         "# a, b, c, d\ntemp\tvalve\talarm\n+1234.5\tNA\tTrue\n.07\tnone\tFalse\n",
     ],
 )
@@ -41,6 +43,8 @@ def test_forms_that_spreadsheets_save(read, text):
     [
         ("007 8", ["007", "8"]),
         ("0x10 8", ["0x10", "8"]),
+        ("(3.5) 2- 1", [-3.5, -2, 1]),
+        ("2 3 4 5more", ["2", "3", "4", "5more"]),
         ("1 ? #N/A", [1, None, None]),
         ("1.5 NA", [1.5, None]),
         ("1 2 NA", ["1", "2", "NA"]),
@@ -72,6 +76,9 @@ def test_a_diagram_gives_spellings_and_keeps_states(read):
         ("a,b,a\n1,2,3", "line 1: 2 columns are named 'a'"),
         ("0.5,1.5\n2.5,3.5", "line 1: expected a header"),
         ("a,b\n1,2\n3,4\n5,6,7", "line 4: the cell '7'"),
+        ("a,b\nx,1\ny,2\nTotal,3", "line 4: .*totals"),
+        ("a,b\nx,1.5\nx,2\nx,#DIV/0!\nx,3", "line 4: expected a number under 'b'"),
+        ('a,b\nx,"2,5"\nx,1.234', "line 3: 1.234 under 'b' is ambiguous"),
         ("a,b\n1,2,5", "line 2: the cell '5'"),
         ('a,b\n1,"x\n3,4\n', "line 2: a quote"),
         ('a,b\nx,"1,234"', "line 2: 1,234 under 'b' is ambiguous"),
@@ -83,7 +90,7 @@ def test_mistakes(read, text, cause):
 
 
 def test_chunks_agree_and_know_their_lines(read, tmp_path, monkeypatch):
-    monkeypatch.setattr(frames, "_CHUNK_CHARACTERS", 150)
+    monkeypatch.setattr(blocks, "_CHUNK_CHARACTERS", 150)
     odd = {200: "{},'=1\n", 300: '{},"two\nlines"\n', 400: "{}\n", 500: "\n,\n", 600: "line,note\n"}
     text, line, notes = "line,note\n", 2, {}
     for at in range(700):
