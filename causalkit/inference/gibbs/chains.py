@@ -48,21 +48,19 @@ class Chains:
         self.guides = self.first_guides = guides(self.core)
         self.findings = np.flatnonzero(finding).astype(np.int32)
         self.p, self.q = network.p.copy(), network.q.copy()
-        self.p[core.silent], self.q[core.silent] = 0.0, 1.0
+        off = np.append(core.silent, self.core.origin[~finding[inside.effect]])
+        self.p[off], self.q[off] = 0.0, 1.0
 
         chance = prior_chances(self.core)
         nodes, edges, _ = self.blank = blank_world(self.core)
         # A node with one certain cause, or none but its own coin, has no other proof to offer.
         choice = (np.diff(inside.first) > 1) | finding
-        nodes["proofs_if_true"] = (choice & (chance[::2] < 0.9)) * np.where(finding, 0.4, 0.05)
-        nodes["proofs_if_false"] = (choice & (chance[1::2] < 0.5)) * 0.05
-        nodes["proofs_if_true"][0] = 0.1
-        nodes["shifts"] = (finding & (chance[::2] < 0.9)) * 0.7
-        edges["source"] = self.core.source
+        nodes["rare_if_true"] = choice & (chance[::2] < 0.9)
+        nodes["rare_if_false"] = choice & ~finding & (chance[1::2] < 0.5)
         edges["unlikely"] = (inside.p * chance[inside.cause] < 0.1) & (inside.need[inside.effect] != ODD)
 
         nearby = int(inside.first[self.near])
-        self.sweeps = 2 + min((len(inside.cause) + len(network.cause) // 16) // (3 * nearby + 100), 30)
+        self.sweeps = 2 + min((len(inside.cause) + len(network.cause) // 8) // (4 * nearby + 100), 30)
         self.work = len(inside.cause) + self.sweeps * nearby + 100
         self.starts = self._starts(len(streams), seed)
         self.chains: dict[int, Chain] = {}
@@ -104,7 +102,7 @@ class Chains:
         return [found[index % len(found)] for index in range(count)]
 
     def _cooled(self, start: Flags, stream: Bits, check: Callable[[], None]) -> Chain:
-        """A chain cooled from `start`: the odds of all edges begin near even, so no explanation is favoured."""
+        """A chain cooled from `start`. All odds begin near even, so that no explanation is favoured."""
         nodes, edges, lists = (array.copy() for array in self.blank)
         chain, inside = Chain(nodes, edges, lists, stream), self.core.network
         edges["on"], scratch = start, np.zeros((len(self.p), 1), dtype=np.uint64)

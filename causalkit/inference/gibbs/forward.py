@@ -25,7 +25,8 @@ class Forward:
 
     def __init__(self, network: Network, rare: Ints, streams: list[Bits]) -> None:
         self.network, self.streams = network, streams
-        self.rare = rare[np.argsort(-network.p[rare], kind="stable")]
+        # Edges of like chance keep their order, in which they touch memory that lies close together.
+        self.rare = rare[np.argsort(-np.log2(network.p[rare]) // 2, kind="stable")]
         p = network.p[self.rare]
         turns = np.ceil(_BATCH * np.sqrt(p / p.max(initial=0)))
         self.weights = np.where(np.arange(_BATCH)[:, None] < turns, p * _BATCH / turns, 0.0)

@@ -28,41 +28,44 @@ def run(
     findings: Records,
     near: int,
     sweeps: int,
-    on: Bits,
+    worlds: Bits,
     low: int,
     high: int,
 ) -> None:
-    """Write the chain's next worlds into bits low:high of `on`, which holds draws from the priors.
+    """Write the chain's next worlds into bits low:high of `worlds`, (edges of the full network, words).
 
     Between two worlds come `sweeps` sweeps, of which all but one cover only the first `near` nodes.
-    Node 0 stands for a move whose pivots are all the `findings`.
     """
+    all_at_once = min(0.2, 2 / (len(findings) + 1))
     for world in range(low, high):
         for sweep in range(sweeps):
-            for index in range(1 if sweep else 0, near if sweep else len(nodes)):
-                node = nodes[index]
-                rate = node.proofs_if_true if node.holds | node.finding else node.proofs_if_false
-                if rate and uniform(stream) < rate:
+            limit = near if sweep else len(nodes)
+            # The first pivots are the findings; then node 0, which stands for them all; then nodes at random.
+            for turn in range(len(findings) + 1 + (limit + 10) // 20):
+                if turn < len(findings):
+                    index = findings[turn]
+                    if not nodes[index].rare_if_true:
+                        continue
+                    if uniform(stream) < 0.7:
+                        _shift(nodes, edges, lists, tapes, guides[0], index, stream)
+                    chosen = uniform(stream) < 0.4
+                elif turn == len(findings):
+                    index, chosen = 0, uniform(stream) < all_at_once
+                else:
+                    index = int(uniform(stream) * limit)
+                    chosen = nodes[index].rare_if_true if nodes[index].holds else nodes[index].rare_if_false
+                if chosen:
                     _choose_pivots(nodes, edges, lists, tapes[PIVOTS], findings, index, stream)
                     _reprove(nodes, edges, lists, tapes, options, guides, stream)
-                if node.shifts and uniform(stream) < node.shifts:
-                    _shift(nodes, edges, lists, tapes, guides[0], index, stream)
-                if not node.finding:
-                    for edge in range(node.first, node.last):
-                        _redraw(nodes, edges, lists, edge, stream)
-        _write(nodes, edges, stream, on, world)
-
-
-@helper
-def _redraw(nodes: Records, edges: Records, lists: Records, index: int, stream: Bits) -> None:
-    """Propose an edge's state from its prior."""
-    edge = edges[index]
-    on = uniform(stream) < edge.p
-    if (nodes[edge.cause >> 1].holds == (edge.cause & 1)) | (on == edge.on):
-        edge.on = on
-    else:
-        lists[len(edges)] = index
-        _switch(nodes, edges, lists, len(edges) + 1, 0.0, stream)
+            for index in range(nodes[limit - 1].last):
+                edge = edges[index]
+                on = (uniform(stream) < edge.p) | edge.summed
+                if edge.live & (on != edge.on):
+                    lists[len(edges)] = index
+                    _switch(nodes, edges, lists, len(edges) + 1, 0.0, stream)
+                else:
+                    edge.on = on
+        _write(nodes, edges, findings, stream, worlds, world)
 
 
 @helper
@@ -125,7 +128,7 @@ def _choose_pivots(
     index: int,
     stream: Bits,
 ) -> None:
-    """A node as it stands, or a finding and some that share causes with it, found without a look at the world."""
+    """A node as it stands, or a finding and some that share causes with it, picked blind to the world."""
     if not index:
         pivots[0] = len(findings)
         for at in range(len(findings)):
@@ -190,19 +193,23 @@ def _reprove(
 
 
 @helper
-def _write(nodes: Records, edges: Records, stream: Bits, on: Bits, world: int) -> None:
-    """Of a finding's edges, the first to fire is drawn here, and the later ones keep their prior draws."""
+def _write(nodes: Records, edges: Records, findings: Records, stream: Bits, worlds: Bits, world: int) -> None:
+    """The sampled edges are off in `worlds`, and only those that fire matter.
+
+    The edges of a finding hold draws from their priors. The first of them to fire is drawn here.
+    """
     word, bit = world >> 6, np.uint64(1) << np.uint64(world & 63)
-    for index in range(1, len(nodes)):
-        node = nodes[index]
-        left, reach = uniform(stream) * node.weight if node.finding else 0.0, 1.0
-        for at in range(node.first, node.last):
-            edge, state = edges[at], edges[at].on
-            edge.times_on += state
-            if node.finding:
-                if not edge.fires or left <= 0:
-                    continue
-                left, reach = left - reach * edge.p, reach * edge.q
-                state = left <= 0
-            if edge.origin != ADDED:
-                on[edge.origin, word] = on[edge.origin, word] & ~bit | bit * np.uint64(state)
+    for at in range(len(edges)):
+        edge = edges[at]
+        if edge.fires & (not edge.summed):
+            edge.times_on += 1
+            worlds[edge.origin, word] |= bit
+    for at in range(len(findings)):
+        node = nodes[findings[at]]
+        left, unfired = uniform(stream) * node.weight, 1.0
+        for index in range(node.first, node.last):
+            edge = edges[index]
+            if edge.fires and left > 0:
+                left, unfired = left - unfired * edge.p, unfired * edge.q
+                if edge.origin != ADDED:
+                    worlds[edge.origin, word] = worlds[edge.origin, word] & ~bit | bit * np.uint64(left <= 0)

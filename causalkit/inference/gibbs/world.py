@@ -25,8 +25,6 @@ NODE = np.dtype(
         ("visit", np.int64),  # the last walk that met it; for node 0, the current walk
         ("weight", np.float64),  # of a finding: the chance that it holds in the current world
         ("trial", np.float64),  # the same in the proposed world
-        # The moves per sweep that start at this node.
-        *((name, np.float32) for name in ("proofs_if_true", "proofs_if_false", "shifts")),
         *((name, _INDEX) for name in ("need", "first", "last", "first_reader", "last_reader")),
         ("count", _INDEX),  # the edges that fire
         ("support", _INDEX),  # those of them that do not lean on the node itself
@@ -34,6 +32,7 @@ NODE = np.dtype(
         *((name, _INDEX) for name in ("next_falling", "next_rising", "next_stale")),
         *((name, _FLAG) for name in ("falling", "rising", "stale")),
         *((name, _FLAG) for name in ("holds", "finding", "claimed", "open")),
+        *((name, _FLAG) for name in ("rare_if_true", "rare_if_false")),  # worth another proof
     ],
     align=True,
 )
@@ -43,10 +42,14 @@ EDGE = np.dtype(
         ("q", np.float64),
         ("times_on", np.int64),
         *((name, _INDEX) for name in ("cause", "effect", "origin")),
-        *(
-            (name, _FLAG)
-            for name in ("on", "was_on", "listed", "fires", "inner", "unlikely", "taken", "source")
-        ),
+        ("on", _FLAG),
+        ("live", _FLAG),  # its cause holds
+        ("fires", _FLAG),
+        ("inner", _FLAG),  # it lies on a loop
+        ("source", _FLAG),  # it needs no cause
+        ("summed", _FLAG),  # it enters a finding, and stays on
+        ("unlikely", _FLAG),  # a proof may take for granted that it does not fire
+        *((name, _FLAG) for name in ("was_on", "listed", "taken")),  # the notes of a walk
     ],
     align=True,
 )
@@ -66,7 +69,8 @@ def blank_world(core: Core) -> tuple[Records, Records, Records]:
     nodes["holds"][0], nodes["next_stale"][0] = True, END
     for name in ("p", "q", "cause", "effect", "inner"):
         edges[name] = getattr(network, name)
-    edges["origin"] = core.origin
+    edges["origin"], edges["source"] = core.origin, core.source
+    edges["summed"] = core.finding[network.effect]
     return nodes, edges, np.tile(readers, 2).astype(_INDEX)
 
 
@@ -87,7 +91,8 @@ def settle(nodes: Records, edges: Records, lists: Records, low: int, high: int) 
     while True:
         for at in range(low, high):
             edge = edges[lists[at]]
-            fires = edge.on & holds(nodes, edge.cause)
+            edge.live = holds(nodes, edge.cause)
+            fires = edge.on & edge.live
             if fires == edge.fires:
                 continue
             edge.fires = fires
