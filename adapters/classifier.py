@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..inference.circuit import Floats
+from ..inference.circuit import Floats, Ints
 from ..inference.sources import Contribution
 from ..model import Diagram, EvidenceError
 from ..model.names import Names
 from .alternatives import Alternatives, Labels
-from .cases.columns import is_gap, read_frame
+from .cases.columns import Table, is_gap, read_frame
 from .cases.features import Symptom, symptoms_seen
 from .cases.ratio import regression
 
@@ -48,16 +48,17 @@ class ClassifierEvidence:
             raise EvidenceError(f"{self._name} gives no probabilities; wrap it in CalibratedClassifierCV")
         if not isinstance(floor, Real) or not 0 <= floor < 1:
             raise EvidenceError(f"floor must be a probability below 1, not {floor!r}")
-        self._classes = np.asarray(model.classes_).tolist()
-        self._columns = list(getattr(model, "feature_names_in_", ()))
-        self.features = self._row(features)
-        self._table, self._truth = None, np.empty(0, dtype=np.int64)
+        self._classes: list[Any] = np.asarray(model.classes_).tolist()
+        self._columns: list[str] = list(getattr(model, "feature_names_in_", ()))
+        self.features: Any = self._row(features)
+        self._table: Table | None = None
+        self._truth: Ints = np.empty(0, dtype=np.int64)
         if training is not None:
             self._truth = pd.Index(self._classes).get_indexer(pd.Index(np.ravel(training[1])))
             if len(training[0]) != len(self._truth) or set(self._truth) != set(range(len(self._classes))):
                 raise EvidenceError(f"training must be (X, y), with the classes {self._classes} in y")
             self._table = read_frame(pd.DataFrame(training[0], columns=self._columns or None), [])
-        self._prior = self._training_prior(prior)
+        self._prior: Floats = self._training_prior(prior)
         self._predictions: dict[tuple[Any, ...], Floats] = {}
         self._regressions: dict[tuple[Symptom, ...], Floats] = {}
 
@@ -139,7 +140,8 @@ class ClassifierEvidence:
         row = np.concatenate([[1], *(np.eye(one.size)[seen[one]] for one in symptoms)])
         logits = row @ self._regressions[symptoms] + np.log(self._prior / np.bincount(self._truth))
         chances = np.exp(logits - logits.max())
-        return np.maximum(chances / chances.sum(), max(self.floor, 1e-300))  # type: ignore[no-any-return]
+        given: Floats = np.maximum(chances / chances.sum(), max(self.floor, 1e-300))
+        return given
 
     def _training_prior(self, given: Mapping[Any, float] | None) -> Floats:
         """The class shares that the model's probabilities reflect, its class weights included."""
@@ -154,14 +156,13 @@ class ClassifierEvidence:
         elif len(self._truth):
             shares = np.bincount(self._truth)
         elif not isinstance(weighting, str):
-            raise EvidenceError(
-                f"{self._name} does not keep its training prior; pass prior=y.value_counts() or training=(X, y)"
-            )
+            raise EvidenceError(f"{self._name} does not keep its training prior; pass prior=y.value_counts()")
         if isinstance(weighting, str):  # "balanced"
             shares = np.ones(len(self._classes))
         elif isinstance(weighting, Mapping):
             shares = shares * np.array([weighting.get(one, 1.0) for one in self._classes])
-        return shares / shares.sum()  # type: ignore[no-any-return]
+        prior: Floats = shares / shares.sum()
+        return prior
 
 
 def _final(model: Any) -> Any:

@@ -17,7 +17,8 @@ from ...model.names import Names, fold
 from ..fuzzy import Trapezoid
 from ..text import FilePath
 from .columns import ABSENT, Table, is_gap, key, read_frame
-from .retrieval import Element, Matches, nearest
+from .elements import Element, grouped, reached, weighed
+from .retrieval import Matches, nearest
 from .rough import DecisionTable
 from .similarity import Equal, Similarity, SimilarityTable, chosen, measures
 from .weights import checked_weights, rough_weights
@@ -63,12 +64,12 @@ class CaseBase:
         self._frame = frame if file is None else frame.reset_index(drop=True)
         self._retained: list[tuple[Hashable, dict[str, Any]]] = []
         self.decision = None if decision is None else self._table.decisions[0].name
-        self._parts = _grouped(self._table, elements or {})
+        self._parts = grouped(self._table, elements or {})
         self._weighting = weights if isinstance(weights, str) else "given"
         self._elements: list[Element] = []
         self._learnt_from = -1
         if not isinstance(weights, str):
-            self._elements = _weighed(self._parts, self._checked(weights))
+            self._elements = weighed(self._parts, self._checked(weights))
         elif weights not in _WEIGHTINGS:
             raise ModelError(f"there is no weighting {weights!r}{Names(_WEIGHTINGS).hint(weights)}")
         elif weights == "rough-set" and decision is None:
@@ -121,10 +122,8 @@ class CaseBase:
         if not asked:
             raise EvidenceError("the query gives no attribute to compare")
         # A query that has only dropped attributes is compared on those, equally.
-        elements = _reached(self._current_elements(), asked)
-        elements = elements or _reached(
-            _weighed(self._parts, dict.fromkeys(self._table.attributes, 1)), asked
-        )
+        elements = reached(self._current_elements(), asked)
+        elements = elements or reached(weighed(self._parts, dict.fromkeys(self._table.attributes, 1)), asked)
         return nearest(self._table, self._measures, elements, asked, k)
 
     def read(self, query: Mapping[str, Any]) -> dict[str, Any]:
@@ -137,19 +136,23 @@ class CaseBase:
         row = table.read(self._by_attribute(case))
         if not row:
             raise EvidenceError("the case gives no attribute")
+        typed = {fold(str(name)): value for name, value in case.items() if not is_gap(value)}
         for name, value in row.items():
             column = table.attributes[name]
             if value is not ABSENT:
                 self._measures[name](value, column.take(np.empty(0, dtype=np.int64)))
-                row[name] = column.plain(value)
-        others = {fold(str(name)): value for name, value in case.items() if not is_gap(value)}
+                # A long serial number would not survive as a float.
+                digits = key(typed.get(fold(name)))
+                row[name] = (
+                    int(digits) if column.kind == "number" and digits.isdecimal() else column.plain(value)
+                )
         for column in table.decisions:
-            if (decided := others.get(fold(column.name))) is None:
+            if (decided := typed.get(fold(column.name))) is None:
                 raise EvidenceError(f"only a confirmed case is retained: give its {column.name!r}")
             row[column.name] = column.plain(column.read(decided)) if column.kind == "text" else decided
 
         label = table.ids.name
-        case_id: Hashable = others.get(fold(str(label)))
+        case_id: Hashable = typed.get(fold(str(label)))
         if case_id is None:
             while key(case_id := self._next_id) in self._taken:
                 self._next_id += 1
@@ -177,8 +180,8 @@ class CaseBase:
                 lambda cell: str(cell) if isinstance(cell, Trapezoid | tuple) else cell
             )
         if frame.index.name is not None or not types.is_integer_dtype(frame.index):
-            if frame.index.nlevels == 1:
-                frame = frame.rename_axis(frame.index.name or "id")
+            if frame.index.names == [None]:
+                frame = frame.rename_axis("id")
             frame = frame.reset_index(drop=frame.index.name in frame.columns)
         write_table(frame, path)
 
@@ -227,13 +230,14 @@ class CaseBase:
                     checked_weights(table, self._measures) if auto else rough_weights(DecisionTable.of(table))
                 )
                 found = dict(zip(table.attributes, learnt.tolist(), strict=True))
-            self._elements, self._learnt_from = _weighed(self._parts, found), len(table)
+            self._elements, self._learnt_from = weighed(self._parts, found), len(table)
         return self._elements
 
     def _checked(self, weights: Mapping[str, float]) -> dict[str, float]:
         if not hasattr(weights, "items"):
             raise ModelError(f"weights must be one of {_WEIGHTINGS} or a mapping, not {weights!r}")
-        names, found = Names(self._parts), {}
+        names = Names(self._parts)
+        found: dict[str, float] = {}
         for name, weight in weights.items():
             if isinstance(weight, bool) or not isinstance(weight, Real) or not 0 <= float(weight) < math.inf:
                 raise ModelError(f"the weight of {name!r} must be a number, 0 or more, not {weight!r}")
@@ -241,43 +245,6 @@ class CaseBase:
         if not any(found.values()):
             raise ModelError("at least one weight must be above 0")
         return found
-
-
-def _grouped(table: Table, elements: Mapping[str, Iterable[str]]) -> dict[str, list[str]]:
-    """The attributes of every element."""
-    parts: dict[str, list[str]] = {}
-    free = dict.fromkeys(table.attributes)
-    for name, features in elements.items():
-        listed = [features] if isinstance(features, str) else features
-        parts[name] = [table.column(feature, ModelError).name for feature in listed]
-        if not parts[name] or (name in table.attributes and parts[name] != [name]):
-            raise ModelError(f"the element {name!r} needs attributes, and a name that no attribute has")
-        for feature in parts[name]:
-            if free.pop(feature, True):
-                raise ModelError(f"the attribute {feature!r} is in two elements")
-    return parts | {name: [name] for name in free}
-
-
-def _weighed(parts: Mapping[str, list[str]], weights: Mapping[str, float]) -> list[Element]:
-    """An element weighs what its features add up to, unless it has a weight of its own."""
-    elements = []
-    for name, features in parts.items():
-        given = {feature: weights.get(feature, 0.0) for feature in features}
-        inner = given if any(given.values()) else dict.fromkeys(features, 1.0)
-        elements.append(Element(weights.get(name, sum(given.values())), inner))
-    return elements
-
-
-def _reached(elements: list[Element], query: Mapping[str, Any]) -> list[Element]:
-    """The elements that count, and that `query` says something of that counts."""
-    return [
-        element
-        for element in elements
-        if element.weight
-        and any(
-            name in query and (weight or query[name] is ABSENT) for name, weight in element.features.items()
-        )
-    ]
 
 
 def _appended(frame: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
@@ -288,9 +255,11 @@ def _appended(frame: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
         if isinstance(old.dtype, pd.CategoricalDtype):
             old = old.cat.add_categories(pd.Index(cells.dropna().unique()).difference(old.cat.categories))
             cells = cells.astype(old.dtype)
-        elif types.is_integer_dtype(old) and types.infer_dtype(cells) in ("integer", "empty"):
+        elif types.is_integer_dtype(old) and all(
+            isinstance(one, int) and abs(one) < 2**63 for one in cells.dropna()
+        ):
             cells = cells.astype("Int64" if cells.hasnans else np.int64)
-        elif types.is_string_dtype(old) and types.infer_dtype(cells) in ("string", "empty"):
+        elif types.is_string_dtype(old) and types.infer_dtype(cells.dropna()) in ("string", "empty"):
             cells = cells.astype(old.dtype)
         else:
             cells = cells.infer_objects()

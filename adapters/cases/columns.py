@@ -205,6 +205,8 @@ def _read_column(name: str, series: "pd.Series[Any]", as_text: bool, fault: Faul
     none = np.empty(0, dtype=np.int64)
     if types.is_datetime64_any_dtype(series):
         return Column(name, "time", _seconds(series), None, none)
+    if types.is_timedelta64_dtype(series):
+        raise ModelError(f"{name!r} holds durations; give them as numbers, say of hours")
     if types.is_any_real_numeric_dtype(series) and series.notna().any():
         return _numeric(name, series.to_numpy(np.float64, na_value=np.nan), none, fault)
 

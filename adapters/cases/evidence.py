@@ -22,7 +22,7 @@ _CASES = 20_000
 
 
 class CaseEvidence:
-    """A source: what past cases say of the fault, given the details in `query`, beyond what the diagram knows.
+    """A source: what past cases with the details in `query` say of the fault, beyond the observations.
 
     The values of the decision are events of the diagram, or states of the event that has its name.
     `labels` says what a value stands for where its name does not.

@@ -66,7 +66,9 @@ class Encoder:
             known = known.clip(low, high) if low < high else known
             by_count = np.quantile(known, np.linspace(0, 1, _KNOTS))
             self._knots = np.unique((3 * by_count + np.linspace(known.min(), known.max(), _KNOTS)) / 4)
-        self._mean, self._scale = (known.mean(), known.std() or 1.0) if len(known) else (0.0, 1.0)
+        self._mean, self._scale = (
+            (float(known.mean()), float(known.std()) or 1.0) if len(known) else (0.0, 1.0)
+        )
         self.feature = self._numeric(column.numbers, column.absent)
 
     def encode(self, value: Any) -> Floats | None:

@@ -76,7 +76,7 @@ def informative(
 
     chosen: list[int] = []
     while True:
-        scores = {}
+        scores: dict[int, Floats] = {}
         inputs = _joined([*given, *(details[at] for at in chosen)], len(labels))
         for together in by_rows.values():
             rows, tested = usable[together[0]], [at for at in together if at not in chosen]
@@ -89,7 +89,7 @@ def informative(
             left, right = np.hsplit(rest, [faults.shape[1]])
             errors = np.abs(left.T @ right) / np.sqrt((left**2).T @ right**2 + 1e-9)
             ends = np.cumsum([details[at].matrix.shape[1] for at in tested])[:-1]
-            scores |= {at: one for at, one in zip(tested, np.hsplit(errors, ends), strict=True)}
+            scores |= zip(tested, np.hsplit(errors, ends), strict=True)
         if max((one.max(initial=0) for one in scores.values()), default=0) < limit:
             return sorted(chosen)
         # Beside one that has passed, a wrong pick costs less than a missed one.

@@ -10,18 +10,11 @@ import pandas as pd
 from ...inference.circuit import Floats, Ints
 from ..fuzzy import Trapezoid
 from .columns import ABSENT, Column, Table
+from .elements import Element
 from .similarity import Measure
 
 _DIGITS = 12
 """Scores that agree this far tie, whatever order they were summed in."""
-
-
-@dataclass(frozen=True)
-class Element:
-    """A part of a system: its weight β, and the weight of each of its features."""
-
-    weight: float
-    features: Mapping[str, float]
 
 
 @dataclass(frozen=True)

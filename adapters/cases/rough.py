@@ -26,8 +26,8 @@ Decision: TypeAlias = Hashable | list[Hashable]
 
 BINS = 4
 _LEVELS = 10
-_MAX_TRIALS = 30_000
-_MAX_WORK = 200_000_000
+_MAX_TRIALS = 5_000
+_MAX_WORK = 50_000_000
 """How many sets of attributes, and how many rows in all, the search for every reduct may check."""
 
 
@@ -56,7 +56,7 @@ def reducts(
     """
     if limit is not None and not (isinstance(limit, Integral) and limit > 0):
         raise ModelError(f"limit must be a whole number above 0, not {limit!r}")
-    table = _read(frame, decision, bins)
+    table = _read(frame, decision, bins).distinct()
     trials = min(_MAX_TRIALS, _MAX_WORK // len(table.labels)) if limit is None else None
     found = sorted(islice(table.reducts(trials), limit), key=lambda reduct: (len(reduct), reduct))
     return [[table.names[at] for at in reduct] for reduct in found]
@@ -81,6 +81,11 @@ class DecisionTable:
             codes[at] = _discrete(column, bins)[rows]
         decided = (_discrete(column, bins, whole=len(table))[rows] for column in table.decisions)
         return cls(list(table.attributes), codes, blocks(decided, len(rows)), rows)
+
+    def distinct(self) -> "DecisionTable":
+        """Without repeated cases, which change no reduct."""
+        kept = np.unique(blocks([*self.codes, self.labels], len(self.labels)), return_index=True)[1]
+        return DecisionTable(self.names, self.codes.take(kept, axis=1), self.labels[kept], self.rows[kept])
 
     @cached_property
     def region(self) -> NDArray[np.bool_]:
@@ -134,7 +139,8 @@ class DecisionTable:
         one[block] = np.arange(len(block))
         differs = self.labels != self.labels[one][block]
         other[block[differs]] = np.flatnonzero(differs)
-        return np.where(differs, one[block], other[block])
+        rivals: Ints = np.where(differs, one[block], other[block])
+        return rivals
 
 
 def blocks(columns: Iterable[NDArray[np.integer]], size: int) -> Ints:

@@ -183,8 +183,10 @@ def measures(table: Table, given: Mapping[str, Callable[[Any, Any], float]]) -> 
                 words = sorted(map(str, column.values), key=lambda text: text[:1].isdigit())
                 raise ModelError(f"{name!r} holds text such as {words[0]!r}; {similarity} needs numbers")
             similarity = Equal()
-        is_ours = isinstance(similarity, Difference | Ratio | Equal)
-        found[name] = similarity.on(column) if is_ours else _EachLevel(similarity)  # type: ignore[union-attr]
+        if isinstance(similarity, Difference | Ratio | Equal):
+            found[name] = similarity.on(column)
+        else:
+            found[name] = _EachLevel(similarity)
     return found
 
 

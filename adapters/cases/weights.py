@@ -115,7 +115,7 @@ def _gains(codes: Ints, sizes: Ints, labels: Ints, block: Ints) -> tuple[Floats,
 
 
 def _irreplaceable(codes: list[Ints], labels: Ints, rng: np.random.Generator) -> Floats:
-    """What the whole table loses when an attribute is shuffled: for decisions that need nearly all at once."""
+    """What the whole table loses when an attribute is shuffled: for decisions that need all at once."""
 
     def disagreement(*columns: Ints) -> float:
         block = blocks(columns, len(labels))
@@ -149,7 +149,7 @@ def _leave_one_out(
     hits = np.empty((len(candidates), min(_PROBES, len(sample))))
     scores = np.zeros_like(known)
     for probe in range(hits.shape[1]):
-        for at in np.flatnonzero(known[:, probe]):
+        for at in np.flatnonzero(known[:, probe]).tolist():
             column = columns[at]
             value = column.values[probe if column.codes is None else column.codes[probe]]
             scores[at] = measures[column.name](value, column)

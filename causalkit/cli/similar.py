@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     "--weights",
     multiple=True,
     metavar="HOW",
-    help="auto, equal or rough-set; or NAME=WEIGHT, repeated for each attribute that counts.  [default: auto]",
+    help="auto, equal or rough-set; or NAME=WEIGHT for each attribute that counts.  [default: auto]",
 )
 @click.option(
     "--similarity",

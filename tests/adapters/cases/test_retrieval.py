@@ -134,6 +134,13 @@ def test_retained_cases_are_saved_and_queries_are_not(frame, tmp_path, suffix):
     assert scores(pickle.loads(pickle.dumps(base)), query) == scores(base, query)
 
 
+def test_retaining_keeps_long_whole_numbers():
+    base = CaseBase(pd.DataFrame({"serial": [2**60 + 1], "temp": [1.5], "fault": ["leak"]}))
+    base.retain({"serial": str(2**60 + 3), "fault": "leak"})
+    base.retain({"temp": 2, "fault": "leak"})
+    assert base.to_pandas()["serial"].dropna().tolist() == [2**60 + 1, 2**60 + 3]
+
+
 def test_a_base_can_start_empty():
     base = CaseBase(pd.DataFrame(columns=["temp", "noise", "fault"]), similarity={"temp": "ratio"})
     assert not base.retrieve({"temp": 3})
