@@ -3,7 +3,7 @@
 import csv
 import difflib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from ..atomic import replacing
@@ -40,6 +40,7 @@ _STAND_INS = {
 _SYNTAX = re.compile(r"""\b(?:AND|OR|XOR|NOT)\b|\bOF\s*\(|^["“]|[<>=≠≤≥]|\(\s*0?[.,]\d+\s*\)""")
 """What marks a cell as a condition. Any other that cannot be read as one is a name, punctuation and all."""
 
+_LONGEST_CELL = 32_767
 _Cells = dict[str, str]
 
 
@@ -62,7 +63,9 @@ def write_sheet(diagram: Diagram, path: FilePath) -> None:
     used = {"cause", "effect", "strength"}.union(*rows)
     header = [role for role in _COLUMNS if role in used]
     # No cell can start a formula: a name that begins with punctuation is written in quotes.
-    table = [header, *([row.get(role, "") for role in header] for row in rows)]
+    table: list[Sequence[object]] = [header, *([row.get(role, "") for role in header] for row in rows)]
+    if long := [cell for row in rows for cell in row.values() if len(str(cell)) > _LONGEST_CELL]:
+        raise ModelError(f"cannot carry {str(long[0])[:40]!r}...: a cell holds {_LONGEST_CELL:,} characters")
     with replacing(path) as draft:
         if draft.suffix.lower() in WORKBOOKS:
             from .tables.workbook import write_workbook
@@ -73,7 +76,7 @@ def write_sheet(diagram: Diagram, path: FilePath) -> None:
                 csv.writer(file, "excel-tab" if draft.suffix.lower() == ".tsv" else "excel").writerows(table)
 
 
-def _written_rows(diagram: Diagram) -> Iterator[dict[str, str | float]]:
+def _written_rows(diagram: Diagram) -> Iterator[Mapping[str, object]]:
     writer = Writer(diagram)
     for link in diagram.links:
         effect, strength = writer.names[link.effect], writer.strength(link)
@@ -119,12 +122,10 @@ def _roles(grid: Grid) -> dict[str, int]:
             near := difflib.get_close_matches(_plain_title(name), absent, 1, 0.85)
         ):
             raise ModelError(f"unknown column {name!r}; did you mean {near[0]!r}?", place)
-    if "effect" in roles and not roles.keys() & {"cause"} and not roles.keys() & {"prior", "leak"}:
-        lacking = "cause"
-    elif roles.keys() >= {"cause", "effect"}:
+    if roles.keys() >= {"cause", "effect"}:
         lacking = "" if "strength" in roles else "strength"
     else:
-        lacking = "" if len(roles) > 1 and not roles.keys() & {"strength"} else "cause, effect and strength"
+        lacking = "" if len(roles) > 1 and "strength" not in roles else "cause, effect and strength"
     if lacking:
         found = ", ".join(map(repr, grid.names[:12]))
         raise ModelError(f"a link sheet needs a column for {lacking}; this header has {found}", place)

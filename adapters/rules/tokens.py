@@ -33,7 +33,7 @@ _TOKEN = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE | re.DOTALL,
 )
-_LABEL = re.compile(r"""(?!\s*+IF\s)([^:"“„＂#]++):(?=\s*(?:IF|LEAK)\b)""", re.IGNORECASE)
+_LABEL = re.compile(r"""(?!\s*+(?:IF[\s(]|EVENT\s*+\())([^:="“„＂#]++):(?=\s*(?:IF|LEAK)\b)""", re.IGNORECASE)
 _ESCAPE = re.compile(r'\\(["\\n]|u[0-9a-fA-F]{4})')
 _NUMBER = re.compile(r"([-+]?(?:\d++\.?\d*+|\.\d++)(?:[eE][-+]?\d{1,4})?)\s*(%?)")
 

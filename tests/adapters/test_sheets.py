@@ -22,7 +22,8 @@ def load(tmp_path):
     [
         "cause,effect,strength\nwear,,0.07\nwear,low flow,0.9\nlow flow AND NOT wear,NA,1",
         "cause,effect,probability\n,wear,0.07\nwear,low flow,0.9\nLow Flow and not wear,NA,1",
-        "\ufeffPump study, May;;;\r\n\r\n Failure Cause ;PRIOR;Effects;CF;Notes\r\nwear;0,07;low flow;90 %;seen\r\n"
+        "\ufeffPump study, May;;;\r\n\r\n Failure Cause ;PRIOR;Effects;CF;Notes\r\n"
+        "wear;0,07;low flow;90 %;seen\r\n"
         ";;;;\r\nlow flow AND NOT wear;-;NA;100%\r\n",
         "effect\tcause\tStrength (%)\nlow flow\twear(0.07)\t90\nNA\tlow flow AND NOT wear\t100\n",
         'sep=,\n,if,then,strength,prior\n0, wear, low flow, "0,9", 7%\n1,low flow AND NOT wear,NA,1,\n',
@@ -34,7 +35,8 @@ def test_ways_to_keep_a_sheet(load, text):
 
 def test_plain_words_are_names(load):
     diagram = load(
-        "cause,prior,effect,strength\nwear and tear,0.1,pump does not start,1\npump does not start,,P-1: trip,1\n"
+        "cause,prior,effect,strength\nwear and tear,0.1,pump does not start,1\n"
+        "pump does not start,,P-1: trip,1\n"
         "valve (1),0.2,P-1: trip,1\n,,P-1: trip,0.01"
     )
     assert diagram.priors == {"wear and tear": 0.1, "valve (1)": 0.2}
@@ -44,7 +46,8 @@ def test_plain_words_are_names(load):
 
 def test_states(load):
     sheet = (
-        'cause,effect,state,strength,event,states,prior\n,,,,v,"none, NA",\n,,NA,,v,,0.1\n,,,,d,no; bad; worse\n'
+        'cause,effect,state,strength,event,states,prior\n,,,,v,"none, NA",\n,,NA,,v,,0.1\n'
+        ',,,,d,no; bad; worse\n'
         "v = NA,d,bad,0.5\nv = none,d = worse,,0.1"
     )
     assert load(sheet) == ck.parse_rules(

@@ -91,6 +91,10 @@ def test_unquoted_names_match_and_quoted_names_are_exact():
     assert list(parse_rules('IF "a" THEN "A"').events) == ["a", "A"]
 
 
+def test_a_label_does_not_swallow_the_statement_before_it():
+    assert len(parse_rules("Leak(b) = 0.1; Rule 1: IF a THEN b").links) == 2
+
+
 def test_the_states_of_a_leak_are_one_link():
     states = "States(d) = none, light, severe\n"
     apart = parse_rules(states + "Leak(d = light) = 0.2\nLeak(d = severe) = 0.1")
