@@ -23,17 +23,35 @@ def command(model: tuple[str, ...], encoding: str | None, mission_time: float | 
     """
     from ..display.terminal import print_facts
 
-    found = _survey(options.load_model(model, encoding, mission_time))
-    if as_json:
-        options.print_json(found)
-    else:
+    diagram = options.load_model(model, encoding, mission_time)
+    found = _survey(diagram)
+    if not as_json:  # before planning, which can take a while
         print_facts([("Model", f"{', '.join(model)} is valid"), *_lines(found)])
+    fits, plan = _plan(diagram, found["without_prior"])
+    if as_json:
+        options.print_json(found | {"exact": fits, "plan": plan})
+        return
+    lines = plan.splitlines()
+    if not fits:
+        lines.append("A query with fewer targets may fit; one that does not is answered by an estimate.")
+    click.echo()
+    print_facts([("" if index else "Exact plan", line) for index, line in enumerate(lines)])
+
+
+def _plan(diagram: "Diagram", observed: list[str]) -> tuple[bool, str]:
+    """Whether every event can be answered exactly, and at what cost or why not."""
+    from ..inference.engine import compile
+    from ..model import TooLarge
+
+    try:
+        return True, str(compile(diagram, observed).plan)
+    except TooLarge as error:
+        return False, str(error)
 
 
 def _survey(diagram: "Diagram") -> dict[str, Any]:
-    from ..inference.engine import compile
     from ..inference.evidence import without_prior
-    from ..model import Gate, TooLarge
+    from ..model import Gate
     from ..model.conditions import atoms, event_of
 
     events = diagram.events
@@ -44,11 +62,6 @@ def _survey(diagram: "Diagram") -> dict[str, Any]:
     for gate in gates:
         gates.extend(item for item in gate.inputs if isinstance(item, Gate))
     kinds = Counter(event.basic for event in events.values())
-    unfinished = [event.name for event in without_prior(diagram)]
-    try:
-        exact, plan = True, str(compile(diagram, observed=unfinished).plan)
-    except TooLarge as error:
-        exact, plan = False, str(error)
     return {
         "basic_events": kinds[True],
         "intermediate_events": kinds[False],
@@ -56,10 +69,8 @@ def _survey(diagram: "Diagram") -> dict[str, Any]:
         "links": len(causes),
         "leaks": len(diagram.links) - len(causes),
         "loops": sorted(diagram.loops, key=len, reverse=True),
-        "without_prior": unfinished,
+        "without_prior": [event.name for event in without_prior(diagram)],
         "unlinked": [name for name in events if name not in linked],
-        "exact": exact,
-        "plan": plan,
     }
 
 
@@ -78,10 +89,7 @@ def _lines(found: dict[str, Any]) -> list[tuple[str, str]]:
         lines.append(("No prior", f"{_some(found['without_prior'])} (every query must fix these)"))
     if found["unlinked"]:
         lines.append(("No link", _some(found["unlinked"])))
-    plan = found["plan"].splitlines()
-    if not found["exact"]:
-        plan.append("Evidence can make a query smaller; where it does not, the query gives an estimate.")
-    return lines + [("" if index else "Exact plan", line) for index, line in enumerate(plan)]
+    return lines
 
 
 def _some(names: list[str]) -> str:

@@ -223,7 +223,9 @@ def _marks(posterior: Posterior) -> dict[Any, list[str]]:
     for word, given in (("observed", posterior.evidence), ("set", posterior.do)):
         for key, value in given.items():
             marks[key].append(f"{word}: {text.value_text(value)}")
-    sources = (("source", part.likelihood) for part in posterior.contributions)
+    sources = (
+        ("source", part.likelihood) for part in posterior.contributions if text.is_plain(part.likelihood)
+    )
     for word, given in (("likelihood", posterior.likelihood), *sources):
         for key, value in given.items():
             weight = "" if isinstance(value, Mapping) else f" {text.weight_text(value)}"
@@ -253,14 +255,20 @@ def _model_lines(event: Event, leak: Link | None) -> list[str]:
 
 
 def _belief_lines(beliefs: list[text.Belief]) -> list[str]:
+    if len(beliefs) == 1:
+        ((_, mean, span),) = beliefs
+        return [
+            _line(text.chance(mean, 3), INK, 12, bold=True),
+            *([_line(text.span(span, 3), INK)] if span else []),
+        ]
     likeliest = sorted(beliefs, key=lambda belief: -belief.mean)[:_MOST_STATES]
     lines = [
-        (f"{state}: " if state else "") + text.chance(mean, 3) + (f" {text.span(span, 3)}" if span else "")
+        f"{state}: {text.chance(mean, 3)}" + (f" {text.span(span, 3)}" if span else "")
         for state, mean, span in beliefs
         if (state, mean, span) in likeliest
     ]
     lines += [f"and {len(beliefs) - len(lines)} more"] * (len(beliefs) > len(lines))
-    return [_line(line, INK, 12 if len(lines) == 1 else 10, bold=len(lines) == 1) for line in lines]
+    return [_line(line, INK) for line in lines]
 
 
 def _few(lines: list[str]) -> list[str]:

@@ -82,8 +82,9 @@ def event_table(
 
 
 def fault_table(faults: "Posterior", top: int | None = None) -> Table:
-    """The faults of a diagnosis, less those that were checked and found normal."""
-    names = [name for name in faults if name not in faults.evidence or faults.abnormal(name) > 0]
+    """The faults of a diagnosis, less those that were found or set to be normal."""
+    fixed = {*faults.evidence, *faults.do}
+    names = [name for name in faults if name not in fixed or faults.abnormal(name) > 0]
     return event_table("Faults", faults, names, top, normal=False)
 
 

@@ -90,6 +90,11 @@ def findings(values: Mapping[Any, Any]) -> str:
     return ", ".join(finding(key, value) for key, value in values.items())
 
 
+def is_plain(likelihood: Mapping[Any, Any]) -> bool:
+    """A joint likelihood is spread over nested gates that nobody could read: its source's note must do."""
+    return all(getattr(key, "depth", 1) == 1 for key in likelihood)
+
+
 def weights(likelihood: Mapping[Any, Any]) -> str:
     return "; ".join(f"{key} {weight_text(value)}" for key, value in likelihood.items())
 
@@ -121,8 +126,7 @@ def facts(posterior: "Posterior") -> list[tuple[str, str]]:
         lines.append(("Likelihood", weights(posterior.likelihood)))
     for part in posterior.contributions:
         lines.append(("Source", part.note))
-        # A joint likelihood is spread over nested gates that nobody could read: its note must do.
-        if all(getattr(key, "depth", 1) == 1 for key in part.likelihood):
+        if is_plain(part.likelihood):
             lines.append(("", f"likelihood: {weights(part.likelihood) or 'none'}"))
     lines.append(("Method", method_text(posterior)))
     # With likelihoods the figure is a weight, which means nothing to a reader.

@@ -162,6 +162,16 @@ def test_check_gives_sizes_loops_and_the_plan(tmp_path):
     assert {"No prior fuité (every query must fix these)", "No link fuite", "Loops none"} <= set(lines)
 
 
+def test_a_model_beyond_exact_reach_is_still_valid(monkeypatch):
+    def refuse(*_):
+        raise ck.TooLarge("the plan needs 9 TB")
+
+    monkeypatch.setattr("causalkit.inference.engine.compile", refuse)
+    result = run("check", "wang")
+    assert result.exit_code == 0
+    assert {"Model wang is valid", "Exact plan the plan needs 9 TB"} <= set(words(result))
+
+
 def test_draw(tmp_path):
     assert run("draw", "wang", "a.dot").exit_code == 0
     assert (tmp_path / "a.dot").read_text() == ck.to_graphviz(ck.example("wang")).source
