@@ -34,4 +34,4 @@ def forced_states(diagram: Diagram, do: Evidence | None) -> dict[str, int]:
 
 def answered(findings: Findings | Posterior) -> list[Source]:
     """Sources that repeat what those of `findings` said, so that a further query does not ask them again."""
-    return [lambda *_, part=part: part for part in findings.contributions]  # type: ignore[misc]
+    return [lambda *_, part=part: part for part in findings.contributions]

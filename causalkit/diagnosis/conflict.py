@@ -61,7 +61,7 @@ def _priors(
         for at, reading in enumerate(readings):
             states = [holds[node] for node, (_, if_true) in reading.items() if if_true]
             chances[at] = sum(states) if states else 1 - holds[next(iter(reading))]
-    faint = np.flatnonzero(chances < 1e-6)
+    faint = np.flatnonzero(chances < 1e-6).tolist()
     base, *logs = _log_evidence(situation, [given, *({**given, **readings[at]} for at in faint)], deadline)
     found = np.log(chances.clip(1e-6))
     found[faint] = np.array(logs) - base

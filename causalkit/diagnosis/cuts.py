@@ -18,6 +18,7 @@ from .checks import checked_count, forced_states, top_event
 from .family import Family
 from .graph import normal_state
 from .minimal import minimal
+from .results import state_text
 from .structure import structure
 
 if TYPE_CHECKING:
@@ -172,8 +173,8 @@ def cut_sets(
 
 
 def _member(diagram: Diagram, circuit: Circuit, slot: int) -> Member:
-    choice = circuit.choice[slot]
-    origin, outcome = circuit.origin[choice], slot - circuit.first_slot[choice]
+    choice = int(circuit.choice[slot])
+    origin, outcome = circuit.origin[choice], slot - int(circuit.first_slot[choice])
     states = diagram.events[origin if isinstance(origin, str) else origin.effect].states
     if not states:
         return origin
@@ -183,6 +184,8 @@ def _member(diagram: Diagram, circuit: Circuit, slot: int) -> Member:
 
 
 def _name(member: Member) -> str:
+    if isinstance(member, Compare):
+        return state_text(member.event, str(member.value))
     if isinstance(member, Link) and not isinstance(member.strength, float | int):
         return f"{member} = {next(iter(member.strength))}"
     return str(member)

@@ -49,7 +49,7 @@ class Family:
             if columns > 1:
                 taken[:, 1:], taken[:, 0] = taken[:, :-1].copy(), math.inf
             least[level] = np.minimum(least[self.low[level]], taken)
-        return sign * least
+        return least if sign > 0 else -least
 
     @cached_property
     def largest(self) -> int:

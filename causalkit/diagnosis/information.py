@@ -101,7 +101,7 @@ def _test(situation: Situation, event: Event, outcomes: _Outcomes) -> NextTest:
     differs = np.zeros(situation.posterior.shape, dtype=np.bool_)
     for found in tables:
         differs |= found is not None and found != situation.posterior
-    moved = np.unique(np.flatnonzero(differs) // differs.shape[1])
+    moved = np.unique(np.flatnonzero(differs) // situation.prior.shape[1])
     before = situation.posterior[moved]
     after = np.array([0 * before if found is None else found[moved] for found in tables])
     left = before - np.tensordot(chance, after, 1)

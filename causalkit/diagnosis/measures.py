@@ -132,7 +132,8 @@ def importance(
 
     def criticality(origin: object) -> float:
         found = measures[origin]
-        return -max(part.criticality for part in (found.values() if isinstance(found, dict) else [found]))
+        parts: Iterable[Measures] = found.values() if isinstance(found, dict) else [found]
+        return -max(part.criticality for part in parts)
 
     ranked = sorted(measures, key=criticality)
     basics = {origin: measures[origin] for origin in ranked if isinstance(origin, str)}

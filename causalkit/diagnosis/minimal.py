@@ -90,18 +90,18 @@ def _solve(
             stack[depth, 2] += 1
             if stage == _ENTER:
                 while p > 1 and nodes[q, _VAR] < nodes[p, _VAR]:
-                    q = np.int64(nodes[q, _LOW])
+                    q = int(nodes[q, _LOW])
                 stack[depth, 1], place = q, _hash(0, p, q) & (len(cache) - 1)
                 if p <= 1 or q <= 1 or p == q:
                     found, depth = (0 if p == q or (q == 1 and not rising) else p), depth - 1
                 elif cache[place, 0] == p and cache[place, 1] == q:
-                    found, depth = np.int64(cache[place, 2]), depth - 1
+                    found, depth = int(cache[place, 2]), depth - 1
                 else:
                     steps -= 1
                     same = nodes[p, _VAR] == nodes[q, _VAR]
                     depth = _push(stack, depth, nodes[p, _LOW], nodes[q, _LOW] if same else q)
             elif stage == _LOW_DONE:
-                stack[depth, 3], found = found, np.int64(nodes[p, _HIGH])
+                stack[depth, 3], found = found, int(nodes[p, _HIGH])
                 if nodes[p, _VAR] == nodes[q, _VAR]:
                     depth = _push(stack, depth, found, nodes[q, _HIGH])
             elif stage == _HALF_DONE:

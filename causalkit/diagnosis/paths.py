@@ -126,7 +126,7 @@ class _Tracer:
                     continue
                 if links[0].cause is None:
                     found.setdefault(links[0], Path(effects, links, "leak"))
-                elif name in faults or (name in findings.forced and not literal & 1):
+                elif name and (name in faults or (name in findings.forced and not literal & 1)):
                     found.setdefault(name, Path((name, *effects), links, "fault" if name in faults else "do"))
                 else:
                     normal.append(Path(effects, links, "normal"))

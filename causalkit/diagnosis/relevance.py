@@ -101,7 +101,9 @@ def _never(condition: Condition | None, absent: set[str]) -> bool:
 
 
 def _need(gate: Gate) -> int:
-    return gate.k if isinstance(gate, AtLeast) else len(gate.inputs) if isinstance(gate, And) else 1
+    if isinstance(gate, AtLeast):
+        return int(gate.k)
+    return len(gate.inputs) if isinstance(gate, And) else 1
 
 
 def _likeliest(

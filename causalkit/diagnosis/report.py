@@ -121,7 +121,11 @@ def _tests(
 
 
 def _explanations(situation: Situation, k: int, deadline: float, notes: list[str]) -> tuple[Explanation, ...]:
-    joints, proven = likeliest(situation, k, deadline)
+    try:
+        joints, proven = likeliest(situation, k, deadline)
+    except TooLarge:
+        notes.append("The explanations are left out: their exact probabilities need more memory.")
+        return ()
     if not proven:
         notes.append(
             "The search for explanations ran out of time. Their probabilities are exact, "
@@ -131,7 +135,11 @@ def _explanations(situation: Situation, k: int, deadline: float, notes: list[str
         situation.findings.diagram.events[name]: state for name, state in situation.findings.forced.items()
     }
     explanations = []
-    paths = causal_paths(situation, [states for _, states in joints])
+    try:
+        paths = list(causal_paths(situation, [states for _, states in joints]))
+    except TooLarge:
+        notes.append("The causal paths are left out: they need more memory.")
+        paths = [()] * len(joints)
     for (log, states), ways in zip(joints, paths, strict=True):
         basics = {situation.basics[at]: state for at, state in sorted(states.items())} | done
         faults = {

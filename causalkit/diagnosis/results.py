@@ -9,6 +9,11 @@ from ..model import Condition, Link
 from ..model.notebook import Shown
 
 
+def state_text(name: str, state: str) -> str:
+    """An event in one of its states. The open intervals of a measurement bring their own operator."""
+    return f"{name} {state}" if state.startswith(("<", ">")) else f"{name} = {state}"
+
+
 @dataclass(frozen=True)
 class Path:
     """A chain of causes that ends in a symptom. A symptom behind an AND has one for each origin."""
@@ -48,7 +53,9 @@ class Explanation:
         return tuple(dict.fromkeys(path.symptom for path in self.paths if path.origin == "leak"))
 
     def __str__(self) -> str:
-        named = (name if state is True else f"{name} = {state}" for name, state in self.faults.items())
+        named = (
+            name if state is True else state_text(name, str(state)) for name, state in self.faults.items()
+        )
         return ", ".join(named) or "no fault"
 
 

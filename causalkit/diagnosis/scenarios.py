@@ -19,6 +19,8 @@ Weights: TypeAlias = Mapping[int, Sequence[float]]
 _MOST_CELLS = 1 << 22
 _PLANNING = 1e-5
 """About how many seconds planning takes for each edge."""
+_CALL = 3e-4
+"""About how many seconds a call of a plan takes, beside its rows."""
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,7 @@ def stacked(scenarios: Sequence[Weights]) -> Rows:
 
 def agreed(weighed: Ints, weights: Floats) -> dict[int, bool]:
     """The nodes that have the same value in every row."""
-    ruled_out = ~weights.any(axis=0)
+    ruled_out = weights.max(axis=0) == 0
     fixed = ruled_out.any(axis=1)
     return dict(zip(weighed[fixed].tolist(), ruled_out[fixed, 0].tolist(), strict=True))
 
@@ -74,14 +76,14 @@ def batches(
     that costs more than it saves.
     """
     start, size, narrow = 0, 1, 0.0
-    most = max(1, _MOST_CELLS // (circuit.size + len(circuit.chance)))
+    ceiling = most = max(1, _MOST_CELLS // (circuit.size + len(circuit.chance)))
     while start < count:
         span = slice(start, min(count, start + size))
         weighed, weights = rows(span)
         used = (weights != 1).any(axis=(0, 2))
         weighed, weights, size = weighed[used], np.ascontiguousarray(weights[:, used]), len(weights)
-        # What a row may cost beyond that of a lone one, for the planning that it saves.
-        spare = (narrow + _PLANNING * (100 + len(circuit.literal))) / (size * runs)
+        # What a row may cost beyond that of a lone one, for the planning and the calls that it saves.
+        spare = (narrow + _PLANNING * (100 + len(circuit.literal)) + _CALL * runs) / (size * runs)
         limit = LONGEST if size == 1 else narrow + 4 * spare
         try:
             found = plan(
@@ -96,9 +98,10 @@ def batches(
         except TooLarge:
             if size == 1:
                 raise
-            size = most = max(1, size // 3)
+            size = ceiling = max(1, size // 2)
             continue
         yield Batch(span, found, weights)
         narrow = found.cost if size == 1 else narrow
         excess = (found.cost - narrow) / spare
-        start, size = span.stop, min(most, size * (8 if excess < 1 / 8 else 2 if excess < 1 else 1))
+        start, size = span.stop, min(ceiling, size * (8 if excess < 1 / 8 else 2 if excess < 1 else 1))
+        ceiling = min(most, ceiling + 1 + ceiling // 8)

@@ -30,7 +30,7 @@ class Situation:
             self._basic_of[circuit.planes[event.name]] = at
         sizes = np.array([event.size for event in self.basics], dtype=np.int64)
         self.is_state = np.arange(sizes.max(initial=2)) < sizes[:, None]
-        self.prior = np.zeros(self.is_state.shape)
+        self.prior: Floats = np.zeros(self.is_state.shape)
         self.prior[self.is_state] = circuit.chance[: self.is_state.sum()]
 
     def nodes(self, basics: Collection[int]) -> Ints:

@@ -69,7 +69,7 @@ class Learner:
         cause = holds[self._causes >> 1]
         idle = np.where(self._causes & 1, cause, records - cause)
         counts = (chance * (ratios - idle[circuit.choice])).clip(0) * free
-        support = np.bincount(circuit.choice, counts, len(circuit.origin))
+        support = np.bincount(circuit.choice, counts, len(circuit.origin)).astype(np.float64)
         better = self._normalised(counts + self._weight * circuit.chance, chance)
         pull = 0.0
         if self._weight:

@@ -11,6 +11,7 @@ import pandas as pd
 
 from ..diagnosis.checks import checked_count
 from ..diagnosis.graph import upstream
+from ..diagnosis.results import state_text
 from ..diagnosis.scenarios import batches
 from ..inference.circuit import NO_SLOT, Circuit, lower
 from ..inference.progress import progress
@@ -19,7 +20,7 @@ from .em import Learner, Step, causes
 from .parameters import restate
 from .records import Records
 
-_EXPECTED_STEPS = 60
+_EXPECTED_STEPS = 20
 
 
 @dataclass(frozen=True)
@@ -135,7 +136,7 @@ def _estimates(diagram: Diagram, circuit: Circuit, step: Step, choices: list[int
         for state in range(not event.cuts, event.size):
             slot = circuit.first_slot[choice] + state
             if circuit.chance[slot]:
-                name = f"{origin} = {event.states[state]}" if event.states else str(origin)
+                name = state_text(str(origin), event.states[state]) if event.states else str(origin)
                 before = None if event.basic and event.prior is None else float(circuit.chance[slot])
                 label = f"Pr({name})" if event.basic else name
                 yield Estimate(label, before, float(step.chance[slot]), float(step.support[choice]))

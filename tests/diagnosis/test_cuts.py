@@ -118,7 +118,7 @@ def test_under_not_a_set_names_only_the_failures():
 
 def test_a_low_reading_is_a_failure_too():
     diagram = ck.parse_rules("Pr(pressure < 2) = 0.01\nIF pressure < 2 THEN trip")
-    assert [cut.names for cut in ck.cut_sets(diagram, "trip")] == [["pressure = < 2"]]
+    assert [cut.names for cut in ck.cut_sets(diagram, "trip")] == [["pressure < 2"]]
 
 
 def test_a_tree_without_priors_has_cut_sets_without_probabilities():

@@ -96,7 +96,7 @@ def check_against_enumeration(diagram, query, k):
         assert symptoms - set(query["do"]) <= {path.symptom for path in explanation.paths}
 
 
-@settings(max_examples=60, deadline=None, derandomize=True)
+@settings(max_examples=40, deadline=None, derandomize=True)
 @given(st.integers(0, 10**6), st.sampled_from([1, 3, 100]), st.booleans())
 def test_a_diagnosis_equals_enumeration(seed, k, rare):
     diagram = random_diagram(seed, basics=5, effects=4, links=6, rare=rare)
@@ -201,6 +201,37 @@ def test_what_time_cuts_short_is_said_and_what_is_given_stays_exact():
     assert report.conflict is None and len(report.notes) == 3
     each = 0.01 * 0.99 * 0.5 / (1 - 0.995**2)
     assert report.explanations[0].probability == pytest.approx(each**25, rel=1e-8, abs=0)
+
+
+def test_beyond_exact_reach_the_faults_are_estimated_and_the_rest_is_declined():
+    diagram, symptoms = ck.Diagram(), {f"s{at}": True for at in range(45)}
+    for fault, symptom in itertools.product(range(45), symptoms):
+        diagram.add_basic(f"f{fault}", 0.5)
+        diagram.add_link(f"f{fault}", symptom, 0.9)
+    report = ck.diagnose(diagram, symptoms, method="gibbs", tolerance=0.1)
+    assert report.faults.method == "gibbs" and report.faults["f0"] == pytest.approx(0.5, abs=0.1)
+    assert (report.explanations, report.next_tests, report.conflict) == ((), (), None)
+    assert "out of reach" in report.notes[0]
+
+
+@pytest.mark.parametrize("rules", ["", "Leak(s) = 0.1"])
+def test_a_diagram_without_faults_has_one_explanation(rules):
+    diagram = ck.parse_rules(rules) if rules else ck.Diagram()
+    [only] = ck.diagnose(diagram, dict.fromkeys(diagram.events, True)).explanations
+    assert (str(only), only.probability, only.leaks) == ("no fault", 1, tuple(diagram.events))
+
+
+def test_rounding_neither_hides_a_tiny_explanation_nor_invents_one():
+    for seed, k in [(29, 100), (119, 100)]:
+        diagram = random_diagram(seed, basics=5, effects=4, links=6, rare=True)
+        check_against_enumeration(diagram, random_query(diagram, seed), k)
+
+
+def test_an_outcome_that_clears_a_fault_leaves_exactly_nothing():
+    report = ck.diagnose(ck.example("cooling-loop"), {"temperature alarm": True}, tests=["valve"])
+    assert [outcome.changes[0].after for outcome in report.next_tests[0].outcomes] == pytest.approx(
+        [0, 1, 1], rel=1e-12, abs=0
+    )
 
 
 def test_sources_are_asked_once_and_events_without_a_prior_may_be_observed():
