@@ -7,7 +7,9 @@ import random
 from collections import defaultdict
 from fractions import Fraction
 
-from causalkit.model import And, AtLeast, Compare, Diagram, ModelError, Not, Or, Xor
+import pytest
+
+from causalkit.model import And, AtLeast, Compare, Diagram, ImpossibleEvidence, ModelError, Not, Or, Xor
 
 COMPARE = {
     "=": operator.eq,
@@ -222,3 +224,22 @@ def random_query(diagram, seed):
                 reading(event, state) if event.cuts else (event.states or (False, True))[state]
             )
     return query
+
+
+def flat(posterior):
+    """{(event, state): probability}"""
+    states = {name: found if isinstance(found, dict) else {True: found} for name, found in posterior.items()}
+    return {(name, state): chance for name, found in states.items() for state, chance in found.items()}
+
+
+def assert_exact(diagram, query, ask):
+    """`ask()` gives what enumeration does, to nine digits, or finds the evidence impossible just when it is."""
+    expected, log_evidence = posterior(diagram, **query)
+    if expected is None:
+        with pytest.raises(ImpossibleEvidence):
+            ask()
+        return
+    found = ask()
+    floor = 1e-12 if query.get("evidence") or query.get("likelihood") else 1e-300
+    assert flat(found) == pytest.approx(flat({name: expected[name] for name in found}), rel=1e-9, abs=floor)
+    assert found.log_evidence == pytest.approx(log_evidence, abs=1e-9)

@@ -11,6 +11,7 @@ k-1 *planes*, nodes that say "state j or higher", and one node for each state.
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import TypeAlias
 
 import numpy as np
@@ -67,6 +68,13 @@ class Circuit:
     def choice(self) -> Ints:
         """(slots,) The choice that each slot belongs to."""
         return np.repeat(np.arange(len(self.origin)), np.diff(self.first_slot))
+
+    @cached_property
+    def lists(self) -> tuple[list[int], list[list[Edge]], list[float]]:
+        """(need, the (literal, slot) of the edges into each node, chance), for Python to walk."""
+        edges = list(zip(self.literal.tolist(), self.slot.tolist(), strict=True))
+        by_node = [edges[start:stop] for start, stop in pairwise(self.first_edge.tolist())]
+        return self.need.tolist(), by_node, self.chance.tolist()
 
     @cached_property
     def blocks(self) -> tuple[Ints, Ints]:

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _DEFAULT = Effort()
-_EXPECTED_RUNS = 300
+_EXPECTED_RUNS = 100
 """A compiled plan is searched for as if it will run this often."""
 _BATCH_NUMBERS = 2**21
 _KEPT_PLANS = 32

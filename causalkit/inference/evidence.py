@@ -62,8 +62,8 @@ def gather(
 ) -> Findings:
     """Check the inputs of a query, and ask the sources."""
     diagram.validate()
-    seen, observed = _observations(diagram, evidence, "evidence")
-    done, forced = _observations(diagram, do, "do")
+    seen, observed = observations(diagram, evidence, "evidence")
+    done, forced = observations(diagram, do, "do")
     if conditions := [key for key in forced if not isinstance(key, str)]:
         raise EvidenceError(f"do sets events, not conditions such as '{conditions[0]}'")
     contributions = tuple(_ask(source, diagram, seen) for source in sources)
@@ -142,7 +142,7 @@ def read_state(event: Event, value: Any) -> tuple[int, Any]:
         return event.states.index(state), state
     if event.cuts:
         try:
-            reading = float(text)
+            reading = float(fold(text))
         except ValueError:
             reading = math.nan
         if math.isnan(reading):
@@ -162,7 +162,7 @@ def _items(given: Any, what: str) -> Iterable[tuple[Any, Any]]:
     return () if given is None else list(given.items())
 
 
-def _observations(
+def observations(
     diagram: Diagram, given: Evidence | None, what: str
 ) -> tuple[dict[Any, Any], dict[Any, int]]:
     values: dict[Any, Any] = {}

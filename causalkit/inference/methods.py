@@ -53,7 +53,7 @@ def run_exactly(plan: exact.Plan, weights: Floats) -> Answer | None:
     if log_evidence[0] == -math.inf:
         return None
     mean = marginals[0]
-    return Answer("exact", mean, mean, mean, log_evidence=float(log_evidence[0]) if len(weights) else 0.0)
+    return Answer("exact", mean, mean, mean, log_evidence=float(log_evidence[0]))
 
 
 def estimate(problem: Problem, method: str, effort: Effort) -> Answer | None:

@@ -138,7 +138,7 @@ class AtLeast(Gate):
     def __init__(self, k: int, *inputs: "Condition") -> None:
         if isinstance(k, bool) or not isinstance(k, Integral) or not 1 <= k <= len(inputs):
             raise ModelError(f"a k-of-n gate of {len(inputs)} inputs needs k in 1..{len(inputs)}, not {k!r}")
-        self.k = int(k)
+        self.k: int = int(k)
         super().__init__(*inputs)
 
     def _key(self, keys: list[Any]) -> Hashable:

@@ -57,4 +57,7 @@ def test_the_clash_is_the_smallest_not_the_first():
     diagram.add_link("z", "y")
     circuit = lower(diagram)
     seen = dict.fromkeys("abcd", False) | {"any": True, "z": True, "y": False}
-    assert Logic(circuit).clash({n: [(circuit.nodes[n][0], value)] for n, value in seen.items()}) == ["z", "y"]
+    assert Logic(circuit).clash({n: [(circuit.nodes[n][0], value)] for n, value in seen.items()}) == [
+        "z",
+        "y",
+    ]

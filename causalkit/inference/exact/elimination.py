@@ -13,6 +13,8 @@ from .schedule import ENTRIES, Schedule, schedule
 from .search import SECONDS_PER_STEP, seconds_per_operation
 from .tree import Tree
 
+_WORTH_ROOTING = 1e5
+
 
 @dataclass(frozen=True, eq=False)
 class Elimination:
@@ -26,7 +28,10 @@ class Elimination:
         # The error of a signed sum is known only from the derivatives of all its tables.
         signed = bool((factors.kind == RANK).any())
         marks = factors.code >= (0 if signed else FIRST_CODE if ratios else codes.markers)
-        found = schedule(factors, tree, np.logical_or.reduceat(marks, factors.first_entry[:-1]))
+        wanted = np.logical_or.reduceat(marks, factors.first_entry[:-1])
+        if tree.cost > _WORTH_ROOTING and wanted.sum() == 1:
+            tree = tree.rooted(int(wanted.argmax()))
+        found = schedule(factors, tree, wanted)
         return found and cls(found, signed)
 
     @property

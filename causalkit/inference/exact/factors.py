@@ -8,7 +8,7 @@ the node's state.
 Entries are *codes*, indices into a vector of numbers that is filled in at each run.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
@@ -18,7 +18,7 @@ import numpy as np
 from ..circuit import FALSE, NO_SLOT, ODD, TRUE, Ints
 from . import ranks
 from .families import family
-from .net import EITHER, IS_FALSE, VIEW, Net, Node
+from .net import EITHER, IS_FALSE, VIEW, Net, Node, is_pinned
 
 PLAIN, RANK, HIGHEST, COUNT, PARITY = range(5)
 ZERO, ONE, FIRST_CODE = 0, 1, 2
@@ -58,15 +58,15 @@ class Factors:
     code: Ints
 
 
-def factorise(net: Net, weighed: Sequence[int], targets: Sequence[int], codes: Codes) -> Factors:
+def factorise(net: Net, weighed: Sequence[int], targets: Mapping[int, int], codes: Codes) -> Factors:
+    """`targets` gives the node at each position that is to be answered."""
     builder = _Builder(net)
     builder.add((), (), (ONE if net.possible else ZERO,))
     builder.add((), (), (ONE,))
     for index, number in enumerate(weighed):
         builder.weigh(net.literal[number], FIRST_CODE, FIRST_CODE + 1, codes.weights + 2 * index)
-    for index, number in enumerate(targets):
-        if net.literal[number] != FALSE:
-            builder.weigh(net.literal[number], ONE, FIRST_CODE, codes.markers + index)
+    for position, number in targets.items():
+        builder.weigh(net.literal[number], ONE, FIRST_CODE, codes.markers + position)
     return builder.finish()
 
 
@@ -87,7 +87,7 @@ class _Builder:
     def finish(self) -> Factors:
         nodes = self.net.nodes
         for number, node in list(nodes.items()):
-            if node.states != (1 << node.size) - 1 and node.need != VIEW:
+            if node.need != VIEW and is_pinned(node):
                 self.variable(number)
         for number in self.pending:
             (self.looped if nodes[number].loop else self.acyclic)(number, nodes[number])

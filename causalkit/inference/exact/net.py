@@ -1,8 +1,9 @@
 """The part of a circuit that a query needs, in a form that is easy to rewrite."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
 
+from ...model.loops import components
 from ..circuit import NO_SLOT, TRUE, Circuit, Edge
 
 VIEW = -2
@@ -17,6 +18,7 @@ class Node:
 
     need: int
     edges: list[Edge]
+    """Replaced, never changed in place: the circuit may share the list."""
     size: int = 2
     """Above 2, an edge's slot is that of outcome 1, and the node takes the highest outcome."""
     states: int = EITHER
@@ -53,6 +55,21 @@ class Net:
     def view(self, base: int, states: int) -> int:
         return self.add(Node(VIEW, [(base, NO_SLOT)], states=states))
 
+    def in_order(self) -> list[int]:
+        """The nodes, causes first, with those of each loop together."""
+        return [number for block in reversed(self.blocks(list(self.nodes))) for number in block]
+
+    def blocks(self, numbers: list[int], cut: Container[int] = ()) -> list[list[int]]:
+        """The loops and lone nodes among `numbers`, effects first, without the edges from those in `cut`."""
+        source = {2 * number: at for at, number in enumerate(numbers) if number not in cut}
+        edges = [
+            (source[cause & ~1], at)
+            for at, number in enumerate(numbers)
+            for cause, _ in self.nodes[number].edges
+            if cause & ~1 in source
+        ]
+        return [[numbers[at] for at in part] for part in reversed(components(len(numbers), edges))]
+
     def prune(self) -> None:
         """Keep only what the targets and the evidence depend on, with causes first outside loops."""
         nodes, kept = self.nodes, {}
@@ -78,8 +95,7 @@ def is_pinned(node: Node) -> bool:
 def read(circuit: Circuit, roots: Iterable[int], fixed: bool) -> Net:
     """The ancestors of `roots`. If the chances are `fixed`, those of 0 and 1 become plain logic."""
     net = Net(circuit.size)
-    need, first_edge, chance = circuit.need.tolist(), circuit.first_edge.tolist(), circuit.chance.tolist()
-    literal, slot = circuit.literal.tolist(), circuit.slot.tolist()
+    need, edges_into, chance = circuit.lists
     family = {plane: planes for planes in circuit.planes.values() if len(planes) > 1 for plane in planes}
     looped = _looped(circuit) if family else set()
     nodes, stack = net.nodes, list(roots)
@@ -88,13 +104,11 @@ def read(circuit: Circuit, roots: Iterable[int], fixed: bool) -> Net:
         if number in nodes or not number:
             continue
         planes = family.get(number)
-        first = planes[0] if planes else number
-        start, stop = first_edge[first], first_edge[first + 1]
-        edges = list(zip(literal[start:stop], slot[start:stop], strict=True))
+        edges = edges_into[planes[0] if planes else number]
         if planes and edges:
             _read_planes(net, planes, edges, not looped.isdisjoint(planes))
         else:
-            if fixed and edges and slot[start] != NO_SLOT:
+            if fixed and edges and edges[0][1] != NO_SLOT:
                 edges = [(cause, on if chance[on - 1] else NO_SLOT) for cause, on in edges if chance[on]]
             nodes[number] = Node(need[number], edges)
         stack += [cause >> 1 for cause, _ in edges]

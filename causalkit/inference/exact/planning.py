@@ -1,21 +1,35 @@
-"""Choosing how a query will be answered, before any table is allocated."""
+"""Choosing how a query will be answered, before any table is allocated. The cheap ways are tried first."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ...model import TooLarge
-from ..circuit import FALSE, Circuit, Ints
+from ..circuit import FALSE, NO_SLOT, TRUE, Circuit, Ints
 from .elimination import Elimination
 from .factors import Codes, factorise
-from .gates import simplify_gates
-from .plans import Part, Plan, first_bits, memory_limit
-from .search import search
+from .gates import merge_gates, restructure
+from .net import Net, read
+from .plans import Part, Plan, bytes_text, first_bits, memory_limit
+from .probes import Probes, causes_of
+from .search import Search
 from .simplify import simplify
 
 LONGEST = 600.0
 """The estimated seconds for one run past which a plan is refused, unless the caller sets fewer."""
+
+_CHEAP = 0.2
+"""Seconds at stake below which no other way than one join tree is tried."""
+_FIRST_SEARCH, _LONG_SEARCH, _MOST_PLANNING = 0.06, 3.0, 15.0
+_WITHIN_REACH = 200
+"""By how much a long search may hope to cut the cost."""
+_SECONDS_PER_EDGE = 2e-5
+"""To take one edge through planning."""
+_SECONDS_PER_NODE = 3e-7
+_FIRST_NODES, _MOST_NODES = 2_000_000, 40_000_000
+_NEARLY_BUILT = 0.9
 
 
 def plan(
@@ -28,23 +42,174 @@ def plan(
     runs: float = 1,
     seconds: float = LONGEST,
 ) -> Plan:
-    """Plan for the marginals of `targets` under any weights on `weighed`, in the worlds that fit `known`."""
-    known = dict(known or {})
-    weighed_list, target_list = np.asarray(weighed).tolist(), np.asarray(targets).tolist()
-    codes = Codes.of(len(circuit.chance), len(weighed_list), len(target_list))
-    net = simplify(circuit, [*weighed_list, *target_list], known, not ratios)
-    simplify_gates(net)
-    factors = factorise(net, weighed_list, target_list, codes)
-    tree = search(factors, runs, 2.0)
-    strategy = tree and Elimination.along(tree, factors, codes, ratios)
-    if (
-        strategy is None
-        or strategy.seconds > seconds
-        or strategy.memory(first_bits(strategy)) > memory_limit()
-    ):
-        raise TooLarge(f"too large {tree and math.log2(tree.cost)}")
-    live = np.array(
-        [index for index, node in enumerate(target_list) if net.literal[node] != FALSE], dtype=np.int64
-    )
-    strategy.prepare()
-    return Plan(circuit, np.asarray(weighed), np.asarray(targets), known, ratios, (Part(strategy, live),))
+    """Plan for the marginals of `targets` under any weights on `weighed`, in the worlds that fit `known`.
+
+    `runs` is how often it is expected to run. Raises TooLarge if a run would take over `seconds`, or the memory.
+    """
+    empty = Plan(circuit, np.asarray(weighed), np.asarray(targets), dict(known or {}), ratios, ())
+    parts = _Planner(empty, runs, seconds).parts()
+    for part in parts:
+        part.strategy.prepare()
+    return replace(empty, parts=tuple(parts))
+
+
+@dataclass
+class _Trial:
+    """The work done so far for some of the targets, which are listed by position."""
+
+    net: Net
+    targets: dict[int, int]
+    search: Search
+
+
+class _Planner:
+    def __init__(self, query: Plan, runs: float, seconds: float) -> None:
+        self.query, self.runs, self.seconds = query, runs, seconds
+        self.circuit, self.weighed = query.circuit, query.weighed.tolist()
+        self.codes = Codes.of(len(self.circuit.chance), len(self.weighed), len(query.targets))
+        self.best: list[Part] = []
+        self.needs = "too many variables in one table"
+
+    @property
+    def stake(self) -> float:
+        """The most that another way may take, over all the runs, and be of use."""
+        return self.total(self.best) if self.best else self.runs * self.seconds
+
+    def total(self, parts: list[Part]) -> float:
+        return self.runs * sum(part.strategy.seconds for part in parts)
+
+    def parts(self) -> list[Part]:
+        whole = self.trial(dict(enumerate(self.query.targets.tolist())))
+        self.offer(self.eliminate(whole))
+        if self.stake > _CHEAP or not self.best:
+            self.offer(self.apart(whole))
+        built = self.decide(whole, _FIRST_NODES) if self.stake > _CHEAP * self.runs else {}
+        if whole.search.stake < _WITHIN_REACH * self.stake and self.stake > _CHEAP:
+            whole.search.improve(min(_LONG_SEARCH, self.stake / 10))
+            self.offer(self.eliminate(whole))
+        if (
+            built
+            and max(built.values()) > _NEARLY_BUILT
+            and self.stake > 2 * _FIRST_NODES * _SECONDS_PER_NODE
+        ):
+            self.decide(whole, _MOST_NODES, [max(built, key=built.__getitem__)])
+        if not self.best:
+            raise TooLarge(
+                f"an exact answer needs {self.needs}, and the limits are {bytes_text(memory_limit())} and "
+                f"{self.seconds:.3g} s; try fewer targets, more evidence, or method='gibbs' or 'approx'"
+            )
+        return self.best
+
+    def offer(self, parts: list[Part]) -> None:
+        if parts and self.total(parts) < self.stake:
+            self.best = parts
+
+    def trial(self, targets: dict[int, int], seconds: float = _FIRST_SEARCH) -> _Trial:
+        net = simplify(
+            self.circuit, [*self.weighed, *targets.values()], self.query.known, not self.query.ratios
+        )
+        merge_gates(net)
+        targets = {position: node for position, node in targets.items() if net.literal[node] != FALSE}
+        search = Search(factorise(net, self.weighed, targets, self.codes), self.runs)
+        if search.stake > _SECONDS_PER_EDGE * len(search.factors.first_entry) and restructure(net):
+            other = Search(factorise(net, self.weighed, targets, self.codes), self.runs)
+            search = other if other.stake < 4 * search.stake else search
+        search.improve(
+            min(seconds * max(1, len(search.factors.first_entry) / 3000), self.runs * self.seconds / 10)
+        )
+        return _Trial(net, targets, search)
+
+    def eliminate(self, trial: _Trial) -> list[Part]:
+        tree = trial.search.best
+        strategy = tree and Elimination.along(tree, trial.search.factors, self.codes, self.query.ratios)
+        if strategy is None:
+            self.needs = f"about 10^{math.log10(tree.cost):.0f} operations" if tree else self.needs
+            return []
+        memory = strategy.memory(first_bits(strategy))
+        self.needs = f"{bytes_text(memory)} and about {strategy.seconds:.2g} s"
+        return (
+            [Part(strategy, np.array(list(trial.targets), dtype=np.int64))]
+            if memory <= memory_limit()
+            else []
+        )
+
+    def apart(self, whole: _Trial) -> list[Part]:
+        """Targets that the evidence does not depend on widen the tree for nothing: take them a few at a time."""
+        above = read(self.circuit, [*self.weighed, *self.query.known], False).nodes
+        later = {at: node for at, node in whole.targets.items() if not self.is_cheap(node, above, whole.net)}
+        if len(later) < 2 - bool(above) or self.query.ratios:
+            return []
+        first = self.trial({at: node for at, node in whole.targets.items() if at not in later})
+        parts = self.eliminate(first)
+        if not parts:
+            return []
+        parts += self.probe(later, above)
+        # The deepest go first, so that a hopeless one is met early.
+        depth = np.argsort(self.circuit.blocks[0]).tolist()
+        pending = sorted(later.items(), key=lambda item: depth[item[1]])
+        planned, size = 0.0, 1
+        while pending:
+            trial = self.trial(dict(pending[-size:]), _FIRST_SEARCH if size == 1 else 0)
+            planning = _SECONDS_PER_EDGE * (len(trial.search.factors.first_entry) + 200)
+            planned += planning
+            if size > 1 and trial.search.stake > 4 * (planning + first.search.stake):
+                size = (size + 1) // 2
+                continue
+            found = self.eliminate(trial)
+            parts += found
+            del pending[-size:]
+            if not found or planned > _MOST_PLANNING or planned + self.total(parts) > self.stake:
+                return []
+            size += (size + 3) // 4 if trial.search.stake < planning + 2 * first.search.stake else 0
+        return parts
+
+    def is_cheap(self, target: int, above: Mapping[int, object], net: Net) -> bool:
+        """Whether a target adds nothing to the tables that the evidence needs."""
+        node = net.nodes.get(net.literal[target] >> 1)
+        return target in above or node is None or all(cause == TRUE for cause, _ in node.edges)
+
+    def probe(self, later: dict[int, int], above: Mapping[int, object]) -> list[Part]:
+        """Take out of `later` the ORs of basic events and of what the evidence depends on."""
+        circuit = self.circuit
+        simple = np.ones(circuit.size, dtype=np.bool_)
+        simple[circuit.target[circuit.literal != TRUE]] = False
+        simple[[node for node in above if node < circuit.size]] = True
+        fits = circuit.need == 1
+        binary = np.diff(circuit.first_slot)[circuit.choice] == 2
+        fits[
+            circuit.target[~simple[circuit.literal >> 1] | (circuit.slot != NO_SLOT) & ~binary[circuit.slot]]
+        ] = False
+        symptoms = {position: node for position, node in later.items() if fits[node]}
+        if not symptoms or not self.query.known:
+            return []
+        weighed = np.concatenate([self.query.weighed, causes_of(circuit, list(symptoms.values()))]).astype(
+            np.int64
+        )
+        none, runs = np.zeros(0, dtype=np.int64), self.runs * len(symptoms)
+        try:
+            shared = plan(circuit, weighed, none, self.query.known, runs=runs, seconds=self.stake / runs)
+        except TooLarge:
+            return []
+        if any(part.strategy.signed for part in shared.parts):
+            return []
+        for position in symptoms:
+            del later[position]
+        return [Part(Probes(shared, list(symptoms.values()), self.codes), np.array(list(symptoms)))]
+
+    def decide(self, trial: _Trial, most: int, orders: Sequence[str] = ()) -> dict[str, float]:
+        """Try a decision diagram in each order. Returns the share that each built, unless one was finished."""
+        from .bdd import ORDERS
+        from .decision import BYTES_PER_NODE, compile_net
+
+        most = int(min(most, self.stake / _SECONDS_PER_NODE / 3, memory_limit() / BYTES_PER_NODE / 1.5))
+        built: dict[str, float] = {}
+        # The chain of variables for a many-state choice does not give the ratio of an outcome.
+        if self.query.ratios and any(node.size > 2 for node in trial.net.nodes.values()):
+            return built
+        for order in orders or ORDERS:
+            found = compile_net(trial.net, self.circuit, self.weighed, trial.targets, self.codes, order, most)
+            if not isinstance(found, float):
+                self.offer([Part(found, np.array(list(trial.targets), dtype=np.int64))])
+                return {}
+            built[order] = found
+        return built

@@ -133,6 +133,8 @@ class Plan:
         for part in self.parts:
             found = run.settle(part)
             marginals[:, part.targets] = found[:, 2 : 2 + len(part.targets)]
+        if not self.known:
+            found[(weights == 1).all(axis=(1, 2)), 0] = 0
         return Totals(found[:, 0], marginals, run.ratios(found) if self.ratios else None)
 
 
@@ -170,7 +172,8 @@ class _Run:
             found[rows] = self.evaluate(strategy, self.high[rows], bits, asked)
             out = found
         marginals = found[:, 2 : 2 + count]
-        np.clip(marginals, 0, 1, out=marginals)
+        marginals[marginals > 1 - 2**-50] = 1
+        marginals[marginals <= 0] = 0
         return found
 
     def doubted(self, part: Part, rows: Ints, found: Floats, bits: int) -> "np.typing.NDArray[np.bool_]":

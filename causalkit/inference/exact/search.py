@@ -8,24 +8,47 @@ import numpy as np
 from .factors import RANK, Factors
 from .tree import Tree, eliminating
 
-SECONDS_PER_STEP = 1e-7
+SECONDS_PER_STEP = 5e-8
+_SHARE = 0.5
+"""The search goes on until it has taken this share of the time that its best tree would."""
+_LEAST_SECONDS = 0.01
+"""Below this much to gain, the search is not worth compiling its kernel for."""
+_HEAT = 0.3
+_SECONDS_PER_ROTATION, _SECONDS_PER_ORDERING = 2e-8, 6e-7
 
 
 def seconds_per_operation(signed: bool) -> float:
-    return 2.5e-9 if signed else 1e-9
+    return 4e-9 if signed else 1e-9
 
 
-def search(factors: Factors, runs: float, most_seconds: float) -> Tree | None:
-    count = len(factors.kind)
-    trees = eliminating(factors, np.ones(count), (False,))
-    if not trees:
-        return None
-    best = trees[0]
-    unit = 3 * runs * seconds_per_operation(bool((factors.kind == RANK).any()))
-    spent, rng = 0.0, np.random.default_rng(0)
-    while spent + 1e-3 < min(0.3 * best.cost * unit, most_seconds):
-        trees = eliminating(factors, rng.uniform(1, 2, count), (False, True))
-        best = min([best, *trees], key=lambda tree: tree.cost)
-        best = min([best, best.annealed(factors, 30, 0.05, 1)], key=lambda tree: tree.cost)
-        spent += len(best.work) * 5e-6
-    return best
+class Search:
+    """Rounds of growing length. Each draws some least-fill orders, and anneals the best new and old tree."""
+
+    def __init__(self, factors: Factors, runs: float) -> None:
+        self.factors = factors
+        self._unit = 2 * runs * seconds_per_operation(bool((factors.kind == RANK).any()))
+        self.best: Tree | None = next(iter(eliminating(factors, np.ones(len(factors.kind)), (False,))), None)
+        self._spent, self._round = 0.0, 0
+
+    @property
+    def stake(self) -> float:
+        """About how many seconds all the runs would take along the best tree."""
+        return self.best.cost * self._unit if self.best else np.inf
+
+    def improve(self, most_seconds: float) -> None:
+        tables = 2 * len(self.factors.first_variable)
+        while self.stake > _LEAST_SECONDS and (self.best or not self._round):
+            sweeps, orders = 20 * 2**self._round, 1 + self._round
+            price = tables * (2 * sweeps * _SECONDS_PER_ROTATION + orders * _SECONDS_PER_ORDERING)
+            if self._spent + price > min(_SHARE * self.stake, most_seconds):
+                return
+            self._spent, self._round = self._spent + price, self._round + 1
+            noise = np.random.default_rng(self._round).uniform(1, 1.6, (orders, len(self.factors.kind)))
+            drawn = [tree for row in noise for tree in eliminating(self.factors, row, (False, True))]
+            trees = sorted(drawn, key=_cost)[:1] + ([self.best] if self.best else [])
+            trees += [tree.annealed(self.factors, sweeps, _HEAT, self._round) for tree in trees]
+            self.best = min(trees, key=_cost, default=None)
+
+
+def _cost(tree: Tree) -> float:
+    return tree.cost

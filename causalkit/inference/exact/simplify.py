@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
-from ...model.loops import components
 from ..circuit import FALSE, NO_SLOT, ODD, TRUE, Circuit
 from .net import EITHER, IS_FALSE, IS_TRUE, VIEW, Net, Node, read
 
@@ -57,7 +56,7 @@ class _Rewriting:
 
     def run(self) -> dict[int, int]:
         nodes = self.net.nodes
-        pending = self.blocks(list(nodes))
+        pending = self.net.blocks(list(nodes), self.value)
         while pending:
             block = pending.pop()
             number = block[0]
@@ -69,18 +68,6 @@ class _Rewriting:
                 self.value[number] = self.rewrite(number, nodes[number])
         return self.value
 
-    def blocks(self, numbers: list[int]) -> list[list[int]]:
-        """The loops and lone nodes among `numbers`, effects first."""
-        nodes = self.net.nodes
-        source = {2 * number: at for at, number in enumerate(numbers) if number not in self.value}
-        edges = [
-            (source[cause & ~1], at)
-            for at, number in enumerate(numbers)
-            for cause, _ in nodes[number].edges
-            if cause & ~1 in source
-        ]
-        return [[numbers[at] for at in part] for part in reversed(components(len(numbers), edges))]
-
     def loop(self, block: list[int]) -> list[list[int]]:
         """Finish a loop, or if some of it is constant, return the blocks into which it falls."""
         nodes, value = self.net.nodes, self.value
@@ -91,7 +78,7 @@ class _Rewriting:
                     self.net.possible &= number in certain or nodes[number].states == EITHER
                     value[number] = TRUE if number in certain else FALSE
                     del nodes[number]
-            return self.blocks([number for number in block if number not in value])
+            return self.net.blocks([number for number in block if number not in value])
         for number in block:
             self.substitute(nodes[number])
             nodes[number].loop = block[0]
@@ -125,8 +112,7 @@ class _Rewriting:
         edges = [(value.get(cause >> 1, cause & ~1) ^ cause & 1, slot) for cause, slot in node.edges]
         node.edges = [edge for edge in edges if edge[0] != FALSE]
         if node.need > 1:
-            sure = node.edges.count((TRUE, NO_SLOT))
-            node.need -= sure
+            node.need = max(0, node.need - node.edges.count((TRUE, NO_SLOT)))
             node.edges = [edge for edge in node.edges if edge[0] != TRUE]
 
     def rewrite(self, number: int, node: Node) -> int:

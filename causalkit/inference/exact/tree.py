@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -35,6 +36,23 @@ class Tree:
     @property
     def cost(self) -> float:
         return float(self.work.sum())
+
+    def rooted(self, factor: int) -> "Tree":
+        """The same steps with this factor taken in last, so that its derivative needs no pass back."""
+        parent = np.zeros(len(self.work), dtype=np.int64)
+        first = (len(parent) + 1) // 2
+        parent[self.children[first:]] = np.arange(first, len(parent))[:, None]
+        path = [factor]
+        while parent[path[-1]]:
+            path.append(int(parent[path[-1]]))
+        children, scope = self.children.copy(), self.scope.copy()
+        # Each table on the path becomes the product of all that lay outside the one below it.
+        outside = children[path[-1]].sum() - path[-2]
+        for below, table in reversed(list(pairwise(path[:-1]))):
+            children[table], scope[table] = (outside, self.children[table].sum() - below), self.scope[below]
+            outside = table
+        children[-1] = outside, factor
+        return Tree(children, scope, self.work)
 
     def annealed(self, factors: Factors, sweeps: int, heat: float, seed: int) -> "Tree":
         """This tree after simulated annealing by rotations (Kalachev, Panteleev and Yung, 2021)."""

@@ -1,0 +1,72 @@
+"""Unobserved symptoms answered apart: that one is absent is a weight on each of its causes, so one plan serves all."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..circuit import NO_SLOT, Circuit, Floats, Ints
+from .factors import Codes
+from .passes import STOP
+from .plans import Plan
+
+_BATCH = 256
+
+
+def causes_of(circuit: Circuit, nodes: Sequence[int]) -> Ints:
+    """The nodes that `nodes` read, ascending."""
+    return np.unique(circuit.literal[np.isin(circuit.target, nodes)] >> 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Probes:
+    """P(symptom absent | evidence) as the ratio of two runs of `plan`, which weighs their causes last."""
+
+    signed = False
+    ticks = 1
+
+    plan: Plan
+    symptoms: Sequence[int]
+    codes: Codes
+
+    @property
+    def name(self) -> str:
+        return self.plan.strategy
+
+    @property
+    def width(self) -> int:
+        return self.plan.width
+
+    @property
+    def operations(self) -> float:
+        return self.plan.operations * (len(self.symptoms) + 1)
+
+    @property
+    def seconds(self) -> float:
+        return self.plan.cost * (len(self.symptoms) + 1)
+
+    def memory(self, bits: int) -> float:
+        return self.plan.memory
+
+    def prepare(self) -> Any:
+        return [part.strategy.prepare() for part in self.plan.parts]
+
+    def run(self, high: Floats, low: Floats, bits: int, asked: Ints, out: Floats, watch: Ints) -> None:
+        circuit, given = self.plan.circuit, (self.codes.markers - self.codes.weights) // 2
+        causes = self.plan.weighed[given:]
+        for row, values in enumerate(high):
+            base = np.concatenate([values[self.codes.weights : self.codes.markers], np.ones(2 * len(causes))])
+            out[row, :2] = self.plan.run(base.reshape(1, -1, 2)).log_evidence[0], 0
+            for start in range(0, len(self.symptoms) if out[row, 0] > -np.inf else 0, _BATCH):
+                if watch[STOP]:
+                    return
+                symptoms = self.symptoms[start : start + _BATCH]
+                weights = np.tile(base.reshape(-1, 2), (len(symptoms), 1, 1))
+                for weight, symptom in zip(weights, symptoms, strict=True):
+                    edges = slice(circuit.first_edge[symptom], circuit.first_edge[symptom + 1])
+                    literal, slot = circuit.literal[edges], circuit.slot[edges]
+                    cells = given + np.searchsorted(causes, literal >> 1), 1 - (literal & 1)
+                    np.multiply.at(weight, cells, np.where(slot == NO_SLOT, 0, circuit.chance[slot - 1]))
+                absent = self.plan.run(weights).log_evidence - out[row, 0]
+                out[row, 2 + start : 2 + start + len(symptoms)] = -np.expm1(absent)
