@@ -13,7 +13,7 @@ from .rules import format_rules, parse_rules
 from .rules.build import build
 from .rules.statements import Statement
 from .rules.syntax import read_statements
-from .text import FilePath, read_text
+from .text import FilePath, collector_paused, read_text
 
 _RULES, _SHEET, _FAULT_TREE, _NETWORK, _PROBLOG = "rules", "sheets", "openpsa", "pgmpy", "problog"
 _READ = {
@@ -29,6 +29,7 @@ _WRITE = {suffix: kind for suffix, kind in _READ.items() if kind != _NETWORK} | 
 }
 
 
+@collector_paused()
 def load(
     path: FilePath | Iterable[FilePath], *, encoding: str | None = None, mission_time: float | None = None
 ) -> Diagram:
@@ -69,7 +70,7 @@ def save(diagram: Diagram, path: FilePath) -> None:
     """Write a diagram in the format that the suffix names, or raise ModelError if that cannot carry it."""
     if not isinstance(diagram, Diagram):
         raise ModelError(f"save takes a diagram and then a path, not {type(diagram).__name__} first")
-    kind = _kind(Path(path), _WRITE, "write")
+    kind = check_suffix(path)
     diagram.validate()
     if kind == _SHEET:
         import_module(".sheets", __package__).write_sheet(diagram, path)
@@ -79,6 +80,11 @@ def save(diagram: Diagram, path: FilePath) -> None:
     )
     with replacing(path) as draft:
         draft.write_text(text, encoding="utf-8", newline="\n")
+
+
+def check_suffix(path: FilePath) -> str:
+    """The format that `save` would write. Raises ModelError if there is none."""
+    return _kind(Path(path), _WRITE, "write")
 
 
 def example(name: str) -> Diagram:

@@ -31,6 +31,8 @@ def identifiers(names: Collection[str], clean: Callable[[str], str]) -> dict[str
 
 def escaped(text: str, unsafe: str = "") -> str:
     """`text` with %XX for the characters that are `unsafe` or cannot be printed."""
+    if text.isprintable() and set(text).isdisjoint(f"%{unsafe}"):
+        return text
     return "".join(
         c if c.isprintable() and c != "%" and c not in unsafe else quote(c, safe="", errors="surrogatepass")
         for c in text

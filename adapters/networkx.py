@@ -1,5 +1,6 @@
 """Diagrams as networkx graphs, and back."""
 
+import math
 from collections.abc import Hashable, Mapping
 from typing import Any
 
@@ -117,7 +118,11 @@ class _Reader:
         data, tests = self.nodes[node], "value" in edge or "operator" in edge
         self.room -= depth > 0
         if "gate" not in data:
-            return Compare(str(node), edge.get("operator", "="), edge.get("value")) if tests else str(node)
+            return (
+                Compare(str(node), edge.get("operator", "="), edge.get("value", math.nan))
+                if tests
+                else str(node)
+            )
         if depth >= MAX_DEPTH or self.room < 0:
             raise ModelError(
                 f"the gates around {node!r} form a loop, or nest too deep; make one of them an event"

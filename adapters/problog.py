@@ -8,9 +8,12 @@ from collections.abc import Iterator
 
 from ..inference.circuit import FALSE, NO_SLOT, ODD, TRUE, lower
 from ..inference.evidence import missing_prior, without_prior
-from ..model import Diagram
+from ..model import Diagram, ModelError
 from ..model.conditions import number_text
 from .naming import escaped
+
+MAX_COUNTS = 1_000_000
+"""The largest k * (n - k) of a k-of-n gate."""
 
 _BUILT_IN = {"true", "fail", "false", "nl", "trace", "notrace", "dbg_printdb", "print_state", "reset_state"}
 _OPERATORS = {"is", "not", "mod", "rem", "div", "xor", "rdiv", "as"}
@@ -96,6 +99,8 @@ class _Program:
                 yield f"{step} :- {odd}, {_negated(item)}."
                 yield f"{step} :- {_negated(odd)}, {item}."
                 odd = step
+        elif need * (len(inputs) - need) > MAX_COUNTS:
+            raise ModelError(f"cannot carry a gate {need} OF {len(inputs)}: it takes too many clauses")
         else:
             for at, item in enumerate(inputs):
                 for count in range(max(1, need - (last - at)), min(need, at + 1) + 1):

@@ -110,12 +110,15 @@ class _Scanner(NamedTuple):
 
 def _bif_rows(block: str) -> list[list[str]]:
     """The parent states and the numbers of each row of a table."""
-    rows = block.partition("{")[2].split(";")[:-1]
-    split = (row.strip().removeprefix("table").removeprefix("(").rpartition(")") for row in rows)
-    return [
-        [*(state.strip() for state in states.split(",") if state), *numbers.replace(",", " ").split()]
-        for states, _, numbers in split
-    ]
+    header, _, body = block.partition("{")
+    rows: dict[tuple[str, ...], list[str]] = {}
+    for row in body.split(";")[:-1]:
+        given, _, numbers = row.strip().removeprefix("table").removeprefix("(").rpartition(")")
+        states = tuple(state.strip() for state in given.split(",") if state)
+        if states in rows:
+            raise ModelError(f"{header.strip()} has two rows for ({given.strip()})")
+        rows[states] = [*states, *numbers.replace(",", " ").split()]
+    return list(rows.values())
 
 
 def _read_bif(text: str) -> dict[str, Variable]:

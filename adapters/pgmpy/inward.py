@@ -185,7 +185,9 @@ def _factors(table: NDArray[np.float64]) -> tuple[float, list[list[float]]] | No
     if not spared:
         return leak, [[0.0] * size for size in table.shape[:-1]]
     # Along each axis from `rest`, one parent is active and the others are not.
-    lines = (np.moveaxis(table[..., 1], axis, -1)[rest[:axis] + rest[axis + 1 :]] for axis in range(len(rest)))
+    lines = (
+        np.moveaxis(table[..., 1], axis, -1)[rest[:axis] + rest[axis + 1 :]] for axis in range(len(rest))
+    )
     strengths = [[float(f"{min((on - leak) / spared, 1):.14g}") for on in line] for line in lines]
     return (leak, strengths) if np.allclose(_combined(leak, strengths), table, rtol=1e-12, atol=0) else None
 

@@ -101,6 +101,8 @@ class _Tables:
 
     def count(self, least: int, inputs: list[Condition], wish: str) -> Condition:
         """A chain of variables that count the inputs which hold, up to `least`."""
+        if 2 * least * least * (len(inputs) - least * 2 // 3) > self.room:
+            raise ModelError(f"cannot carry the {wish}, {least} OF {len(inputs)}: its tables are too large")
         counter = self.helper(wish, ("0", "1"), [(inputs[0], (0.0, 1.0))])
         for item in inputs[1:]:
             states = tuple(map(str, range(min(counter.size, least) + 1)))

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from ...model import And, AtLeast, Compare, Condition, Diagram, Gate, ModelError, Not, Or, Place, Xor
 from ...model.links import Strength
 from ...model.names import fold
+from ..text import collector_paused
 from .statements import Formula, Mention, Prior, Rule, Statement, States, Test
 from .syntax import Parser, read_statements
 from .tokens import Quoted, to_number
@@ -17,6 +18,7 @@ _GATES: dict[str, Callable[..., Gate]] = {"AND": And, "OR": Or, "XOR": Xor, "NOT
 _TRUTH = {"true": True, "yes": True, "false": False, "no": False}
 
 
+@collector_paused()
 def parse_rules(text: str) -> Diagram:
     """The diagram that the text of a rule file defines. Raises ModelError with the line of a mistake."""
     if not isinstance(text, str):

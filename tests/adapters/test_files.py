@@ -51,6 +51,13 @@ def test_refusals(tmp_path):
         ck.example("../nothing")
 
 
+@pytest.mark.parametrize("suffix", ["pl", "bif", "csv"])
+def test_a_gate_too_large_for_a_format_is_refused(tmp_path, suffix):
+    rule = f"IF 3000 OF ({', '.join(f'c{at}(0.5)' for at in range(6000))}) THEN x"
+    with pytest.raises(ck.ModelError, match=r"cannot carry.*3000 OF"):
+        ck.save(ck.parse_rules(rule), tmp_path / f"a.{suffix}")
+
+
 def test_a_failed_write_leaves_the_old_file(tmp_path):
     path = tmp_path / "a.rules"
     path.write_text("old")

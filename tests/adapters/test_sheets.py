@@ -47,7 +47,7 @@ def test_plain_words_are_names(load):
 def test_states(load):
     sheet = (
         'cause,effect,state,strength,event,states,prior\n,,,,v,"none, NA",\n,,NA,,v,,0.1\n'
-        ',,,,d,no; bad; worse\n'
+        ",,,,d,no; bad; worse\n"
         "v = NA,d,bad,0.5\nv = none,d = worse,,0.1"
     )
     assert load(sheet) == ck.parse_rules(

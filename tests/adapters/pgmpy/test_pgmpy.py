@@ -141,6 +141,7 @@ def test_files_as_other_programs_write_them(tmp_path, name):
     [
         ("a.bif", "(vegetable1)", "default", "default row in the table of 'lawn'"),
         ("a.bif", "(vegetable1) 0.1, 0.9;", "", "'lawn' adds up to 0"),
+        ("a.bif", "0.1, 0.9;", "0.1, 0.9; (vegetable1) 1, 0;", "two rows"),
         ("a.bif", "lawn | rain", "lawn | sun", "pgmpy cannot read"),
         ("a.net", "discrete node", "decision", "decision 'lawn'"),
         ("a.xml", "nature", "utility", "line 2: .*utility"),
