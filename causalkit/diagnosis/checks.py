@@ -2,7 +2,7 @@
 
 from numbers import Integral
 
-from ..inference.evidence import Evidence, Findings, _observations, subject
+from ..inference.evidence import Evidence, Findings, observations, subject
 from ..inference.posterior import Posterior
 from ..inference.sources import Source
 from ..model import Condition, Diagram, EvidenceError, ModelError
@@ -26,7 +26,7 @@ def top_event(diagram: Diagram, key: Condition) -> Condition:
 
 def forced_states(diagram: Diagram, do: Evidence | None) -> dict[str, int]:
     """The state that `do` gives each event, in a diagram that may lack priors."""
-    forced = _observations(diagram, do, "do")[1]
+    forced = observations(diagram, do, "do")[1]
     if conditions := [key for key in forced if not isinstance(key, str)]:
         raise EvidenceError(f"do sets events, not conditions such as '{conditions[0]}'")
     return forced

@@ -67,7 +67,7 @@ def relevant(
                 pending += new
     chosen: Collection[str] = kept
     if limit is not None and len(chosen) > limit:
-        if posterior is None or any(name not in posterior for name in chosen):
+        if posterior is None:
             posterior = query(
                 diagram, evidence, list(kept), likelihood=likelihood, do=do, sources=answered(findings)
             )
@@ -101,9 +101,7 @@ def _never(condition: Condition | None, absent: set[str]) -> bool:
 
 
 def _need(gate: Gate) -> int:
-    if isinstance(gate, AtLeast):
-        return int(gate.k)
-    return len(gate.inputs) if isinstance(gate, And) else 1
+    return getattr(gate, "k", len(gate.inputs) if isinstance(gate, And) else 1)
 
 
 def _likeliest(
@@ -114,6 +112,8 @@ def _likeliest(
 
     @cache
     def suspicion(name: str) -> float:
+        if name not in posterior:
+            return 0.5 * (posterior.evidence.get(name) is not False)
         found = posterior[name]
         return float(1 - list(found.values())[normal_state(events[name])] if events[name].states else found)
 

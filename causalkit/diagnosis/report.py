@@ -6,13 +6,15 @@ from collections.abc import Iterable
 from typing import Any
 
 from ..inference.evidence import Evidence, gather
+from ..inference.exact import plan
 from ..inference.exact.planning import LONGEST
-from ..inference.methods import checked_effort
-from ..inference.problem import Effort
-from ..inference.queries import event_names, query
+from ..inference.methods import checked_effort, estimate, run_exactly
+from ..inference.posterior import Posterior
+from ..inference.problem import Effort, Problem
+from ..inference.queries import event_names, locate, present
 from ..inference.sources import Likelihood, Source
 from ..model import Diagram, Event, TooLarge
-from .checks import answered, checked_count
+from .checks import checked_count
 from .conflict import conflict
 from .explanations import likeliest
 from .graph import normal_state, upstream
@@ -23,6 +25,7 @@ from .situation import Situation
 
 _SMALL = 100
 """Up to this many events, the posterior also covers the effects on which no evidence depends."""
+_PICTURE_SECONDS = 2.0
 
 
 def diagnose(
@@ -47,7 +50,9 @@ def diagnose(
     """
     started = time.monotonic()
     checked_count(k, "k")
-    checked_effort("auto", tolerance, seconds, seed)
+    effort = checked_effort("auto" if method == "exact" else method, tolerance, seconds, seed)
+    if method == "exact":
+        checked_effort(method, tolerance, Effort().seconds, seed)
     findings = gather(diagram, evidence, likelihood, do, sources)
     events = diagram.events
     candidates = [
@@ -56,25 +61,8 @@ def diagnose(
         if name not in findings.evidence and name not in findings.forced
     ]
     situation = Situation(findings, LONGEST if method == "exact" else seconds)
-    used = upstream(situation.circuit, situation.weights)
-    shown = [
-        name
-        for name, event in events.items()
-        if event.basic or len(events) <= _SMALL or used[situation.circuit.planes[name]].any()
-    ]
-    posterior = query(
-        diagram,
-        findings.evidence,
-        shown,
-        likelihood=findings.likelihood,
-        do=findings.do,
-        sources=answered(findings),
-        method=method,
-        tolerance=tolerance,
-        seconds=Effort().seconds if method == "exact" else seconds,
-        seed=seed,
-    )
-    faults = posterior.select([name for name in shown if events[name].basic]).ranked()
+    posterior = _posterior(situation, method, effort, started + seconds)
+    faults = posterior.select([name for name in posterior if events[name].basic]).ranked()
     priors = {name: _prior(events[name]) for name in faults}
 
     def share(part: float) -> float:
@@ -82,9 +70,7 @@ def diagnose(
         now = time.monotonic()
         return now + part * (started + seconds - now)
 
-    try:
-        situation.posterior  # noqa: B018
-    except TooLarge:
+    if situation.refusal:
         note = "Explanations, next tests and conflict are left out: exact answers are out of reach."
         return Diagnosis(faults, priors, (), (), None, posterior, (note,))
     notes: list[str] = []
@@ -92,6 +78,31 @@ def diagnose(
     ranked = _tests(situation, candidates, share(1 / 2), notes)
     explanations = _explanations(situation, k, share(1), notes) if k else ()
     return Diagnosis(faults, priors, explanations, ranked, clash, posterior, tuple(notes))
+
+
+def _posterior(situation: Situation, method: str, effort: Effort, deadline: float) -> Posterior:
+    """Of the faults, and of the events that a picture needs unless those put exactness out of reach."""
+    findings, circuit = situation.findings, situation.circuit
+    events, used = findings.diagram.events, upstream(circuit, situation.weights)
+    basics = [name for name, event in events.items() if event.basic]
+    shown = [
+        name
+        for name, event in events.items()
+        if event.basic or len(events) <= _SMALL or used[circuit.planes[name]].any()
+    ]
+    rows, nodes = locate(circuit, shown)
+    problem = Problem(circuit, *findings.on(circuit), nodes)
+    if method == "exact" and situation.refusal:
+        raise situation.refusal
+    if method in ("gibbs", "approx") or situation.refusal:
+        answer = estimate(problem, method, effort._replace(seconds=max(deadline - time.monotonic(), 1e-3)))
+        return present(findings, circuit, rows, answer, method, effort)
+    try:
+        chosen = plan(circuit, problem.weighed, nodes, problem.known, seconds=_PICTURE_SECONDS)
+    except TooLarge:
+        rows, nodes = locate(circuit, basics)
+        chosen = plan(circuit, problem.weighed, nodes, problem.known)
+    return present(findings, circuit, rows, run_exactly(chosen, problem.weights), method, effort)
 
 
 def _prior(event: Event) -> Any:

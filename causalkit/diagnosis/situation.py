@@ -8,7 +8,7 @@ import numpy as np
 from ..inference.circuit import Floats, Ints, lower
 from ..inference.evidence import Findings
 from ..inference.exact import Totals, plan
-from ..model import Condition
+from ..model import Condition, TooLarge
 from .graph import normal_state, upstream
 from .scenarios import agreed, stacked
 
@@ -71,13 +71,22 @@ class Situation:
         chosen = plan(self.circuit, weighed, self.nodes(self.involved), self.known, seconds=self._seconds)
         return chosen.run(weights)
 
+    @cached_property
+    def refusal(self) -> TooLarge | None:
+        """Why the evidence has no exact answer within reach, if it has none."""
+        try:
+            self._totals  # noqa: B018
+        except TooLarge as error:
+            return error
+        return None
+
     @property
     def log_evidence(self) -> float:
         return float(self._totals.log_evidence[0])
 
     @cached_property
     def posterior(self) -> Floats:
-        """(basic events, states) Raises TooLarge."""
+        """(basic events, states)"""
         found = self.prior.copy()
         found[self.involved] = table(self._totals.marginals, self.layout(self.involved))[0]
         for row, event in zip(found, self.basics, strict=True):

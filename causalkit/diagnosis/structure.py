@@ -93,7 +93,7 @@ def _built(
     choices: Sequence[int],
     capacity: int,
 ) -> Structure:
-    manager = BDDManager(capacity, min(capacity // 2, 1 << 23), 1)
+    manager = BDDManager(capacity, capacity // 2, 1)
     on: dict[int, BDDFunction] = {}
     outcomes: list[int] = []
     hidden, rising = [], True

@@ -208,10 +208,11 @@ def test_beyond_exact_reach_the_faults_are_estimated_and_the_rest_is_declined():
     for fault, symptom in itertools.product(range(45), symptoms):
         diagram.add_basic(f"f{fault}", 0.5)
         diagram.add_link(f"f{fault}", symptom, 0.9)
-    report = ck.diagnose(diagram, symptoms, method="gibbs", tolerance=0.1)
+    report = ck.diagnose(diagram, symptoms, tolerance=0.1)
     assert report.faults.method == "gibbs" and report.faults["f0"] == pytest.approx(0.5, abs=0.1)
     assert (report.explanations, report.next_tests, report.conflict) == ((), (), None)
     assert "out of reach" in report.notes[0]
+    assert not ck.diagnose(ck.parse_rules(THREE_CAUSES), {"S": True}, method="gibbs").notes
 
 
 @pytest.mark.parametrize("rules", ["", "Leak(s) = 0.1"])
