@@ -64,7 +64,8 @@ def _layers(weights: Any, biases: Any, activation: Any, classes: int) -> tuple[l
     shapes, sizes = [matrix.shape for matrix in weights], [len(bias) for bias in biases]
     if not shapes or not shapes[0] or shapes != list(zip([shapes[0][0], *sizes], sizes, strict=False)):
         raise DataError(
-            f"weights of shapes {shapes} and biases of sizes {sizes} do not chain; a matrix is (inputs, units)"
+            f"weights of shapes {shapes} and biases of sizes {sizes} do not chain; "
+            "a matrix is (inputs, units)"
         )
     if not all(np.isfinite(part).all() for part in (*weights, *biases)):
         raise DataError("the network's weights and biases must be finite")
@@ -91,7 +92,7 @@ def _encoder(
             kept = made if names is None else names
             return lambda rows: pd.get_dummies(rows, columns=expanded).reindex(columns=kept, fill_value=0)
     raise DataError(
-        f"the network's {width} inputs are neither the {len(columns)} columns nor those of pandas.get_dummies; "
+        f"the network's {width} inputs are neither the columns nor those of pandas.get_dummies; "
         "give a Pipeline that encodes the table"
     )
 

@@ -7,7 +7,7 @@ from itertools import count
 
 import numpy as np
 
-from ...model import And, AtLeast, Compare, Condition, Diagram, Gate, Not
+from ...model import Compare, Condition, Diagram, Gate, Not
 from ...model.conditions import atoms, event_of
 from ...model.events import Cut
 from ...model.names import fold
@@ -21,7 +21,7 @@ from .strengths import fit_strengths
 def assemble(
     found: RuleSet, columns: Sequence[Column], target: Column, rows: Rows, expertise: Diagram | None = None
 ) -> Diagram:
-    """The target's states are the classes in the order of `found`, so that the highest rule that fires wins."""
+    """The target's states are the classes in the order of `found`: the highest that a rule yields wins."""
     expertise = expertise or Diagram()
     diagram = Diagram()
     states = [target.states[label] for label in found.order]
@@ -75,12 +75,15 @@ def _firm(expertise: Diagram, target: Column) -> list[Condition]:
 def _shared(rules: Sequence[Rule]) -> list[Condition]:
     """The parts that get a name: whole hidden units, and gates that are shorter said once."""
     uses: Counter[Condition] = Counter()
+    whole = set()
     for part in (part for rule in rules for part in rule.counts):
         condition = part.condition
         plain = condition.inputs[0] if isinstance(condition, Not) else condition
         if isinstance(plain, Gate):
-            uses[plain] += 1 if len(part.tests) > 1 else 1 + isinstance(plain, And | AtLeast) + size(plain)
-    return [part for part, times in uses.items() if times * size(part) > times + size(part)]
+            uses[plain] += 1
+            if len(part.tests) == 1:
+                whole.add(plain)
+    return [part for part, times in uses.items() if part in whole or times * size(part) > times + size(part)]
 
 
 def _add_expertise(diagram: Diagram, expertise: Diagram, known: set[str]) -> None:
@@ -93,7 +96,7 @@ def _add_expertise(diagram: Diagram, expertise: Diagram, known: set[str]) -> Non
         if event_of(what) not in known:
             diagram.add_prior(what, chance)
     for number, link in enumerate(expertise.links, 1):
-        label = link.label or (link.cause and f"Expert {number}")
+        label = link.label or (f"Expert {number}" if link.cause else None)
         diagram.add_link(link.cause, link.effect, link.strength, label)
 
 

@@ -76,7 +76,7 @@ class Column:
             codes, found = _distinct(self.name, cells)
             values = np.array([*self._numbers(found), np.nan])[codes]
         if np.isinf(values).any():
-            row = cells.index[np.isinf(values).argmax()]
+            row = cells.index[int(np.isinf(values).argmax())]
             raise DataError(f"the column {self.name!r} holds infinity (inf) in row {row}")
         return values
 
@@ -99,8 +99,12 @@ class Column:
         return bool(value) if self.kind == "flag" else float(value)
 
 
+def column_names(frame: pd.DataFrame) -> list[str]:
+    return [str(name) if str(name).strip() else f"x{at}" for at, name in enumerate(frame.columns)]
+
+
 def describe(frame: pd.DataFrame) -> tuple[Column, ...]:
-    names = [str(name) if str(name).strip() else f"x{at}" for at, name in enumerate(frame.columns)]
+    names = column_names(frame)
     if twice := [name for name, again in zip(names, pd.Index(names).duplicated(), strict=True) if again]:
         raise DataError(f"two columns are named {twice[0]!r}")
     return tuple(Column.of(name, frame.iloc[:, at]) for at, name in enumerate(names))

@@ -94,7 +94,7 @@ def vocabulary(columns: Sequence[Column], rows: Rows) -> list[Condition]:
                 ranks[rows.weight > 1, place][:32] - 1,
             ].astype(np.int64)
             cuts = np.unique(below[(below > 0) & (below < len(distinct))])
-            tests += [Compare(column.name, ">", roundest(distinct[cut - 1], distinct[cut])) for cut in cuts]
+            tests += [Compare(column.name, ">", roundest(*distinct[cut - 1 : cut + 1])) for cut in cuts]
         elif len(distinct) > 1 and column.kind == "flag":
             tests.append(column.name)
         elif len(distinct) > 1:

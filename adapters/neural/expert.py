@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, check_random_state
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from ...inference.progress import progress
 from ...model import Diagram
@@ -25,9 +25,16 @@ from .expertise import read_expertise, rule_text
 from .explanation import Explanation, explain
 from .extraction import METHODS
 from .knowledge import Knowledge
-from .learning import Course, sampled
+from .learning import Course, sampled, training_steps
 from .network import Network
 from .teaching import corrected, retrained
+
+_POOLS = ThreadpoolController()
+
+
+def _one_thread() -> Any:
+    """Threads gain nothing on matrices this small, and would let the number of cores change the sums."""
+    return _POOLS.limit(limits=1)
 
 
 class NoRulesWarning(UserWarning):
@@ -95,8 +102,8 @@ class NeuralExpert(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         target = replace(old.target, states=tables.state_names(classes))
         rows = corrected(replace(old.rows, labels=place[old.rows.labels]), read(columns, frame), labels)
         rows = sampled(rows, rng)
-        with threadpool_limits(1):
-            network = retrained(old, columns, rows, place, len(classes), rng)
+        with _one_thread():
+            network = retrained(old, columns, rows, place, len(classes), training_steps(self.effort), rng)
         known = self._learn(columns, target, rows, old.expertise, None, network, rng)
         return self._take(known, classes, hasattr(self, "feature_names_in_"))
 
@@ -129,22 +136,24 @@ class NeuralExpert(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def save(self, path: FilePath) -> None:
         """Write the whole knowledge base. It holds the training rows too, which `teach` needs."""
         check_is_fitted(self)
-        settings = {
-            "extraction": self.extraction,
-            "hidden_layer_sizes": self._hidden(),
-            "effort": self.effort,
-            "random_state": self.random_state if isinstance(self.random_state, Integral) else None,
-        }
-        flags = {"is_named": hasattr(self, "feature_names_in_"), "is_adopted": self.network is not None}
-        storage.write(path, self._known, self.classes_, {"parameters": settings, **flags})
+        seed = int(self.random_state) if isinstance(self.random_state, Integral) else None
+        is_named, is_adopted = hasattr(self, "feature_names_in_"), self.network is not None
+        settings = storage.Settings(self.extraction, self._hidden(), self.effort, seed, is_named, is_adopted)
+        storage.write(path, self._known, self.classes_, settings)
 
     @classmethod
     def load(cls, path: FilePath) -> Self:
         """Read what `save` wrote. No code in the file is run."""
         known, classes, settings = storage.read(path)
-        network = known.network if settings["is_adopted"] else None
-        expert = cls(**settings["parameters"], network=network, rules=known.expertise or None)
-        return expert._take(known, classes, settings["is_named"])
+        expert = cls(
+            settings.extraction,
+            network=known.network if settings.is_adopted else None,
+            rules=known.expertise or None,
+            hidden_layer_sizes=tuple(settings.hidden_layer_sizes),
+            effort=settings.effort,
+            random_state=settings.random_state,
+        )
+        return expert._take(known, classes, settings.is_named)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -173,12 +182,11 @@ class NeuralExpert(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             raise DataError(f"effort must be a number above 0, not {self.effort!r}")
         methods = list(METHODS) if self.extraction == "auto" else [self.extraction]
         expertise = read_expertise(text, file, columns, target)
-        # The matrices are too small to gain from threads, and sums in one order give one result on any machine size.
-        with threadpool_limits(1), progress("neural") as report:
+        with _one_thread(), progress("neural") as report:
             course = Course(columns, target, rows, methods, self._hidden(), self.effort, rng, report)
             known = course.learn(expertise, text, network, imitate=self.network is not None)
         if all(link.cause is None for link in known.diagram.links):
-            message = f"no rule on these columns tells the classes of {target.name!r} apart: the diagram holds only their shares"
+            message = f"no rule on these columns tells the classes of {target.name!r} apart"
             warnings.warn(message, NoRulesWarning, stacklevel=3)
         return known
 
@@ -189,9 +197,10 @@ class NeuralExpert(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             np.bincount(known.rows.labels, known.rows.weight, len(classes)) / known.rows.weight.sum()
         )
         self.n_features_in_ = len(known.columns)
-        vars(self).pop("feature_names_in_", None)
         if is_named:
             self.feature_names_in_ = np.array([column.name for column in known.columns], object)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
         self.diagram_ = known.diagram
         self.n_conditions_ = count_conditions(known.diagram)
         self.extraction_ = known.extraction

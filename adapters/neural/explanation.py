@@ -42,7 +42,8 @@ class Explanation:
 
     def __repr__(self) -> str:
         lines = [
-            f"{self.target} = {text(self.answer)} ({self.probability:.1%}), answered by the {self.answered_by}."
+            f"{self.target} = {text(self.answer)} ({self.probability:.1%}), "
+            f"answered by the {self.answered_by}."
         ]
         if self.answered_by == "network":
             lines.append(f"The rules would say {text(self.rules_answer)}, but are trusted less here.")

@@ -85,7 +85,7 @@ class Lesson:
         Mistakes are cheap to write down in a noisy table, so its rules stay short.
         """
         error = np.clip(self.error, 1 / (len(self.rows) + 3), 0.35)
-        price = 0.9 * np.log(2 * len(self.tests)) / np.log((1 - error) / error * (self.classes - 1))
+        price = 0.8 * np.log(2 * len(self.tests)) / np.log((1 - error) / error * (self.classes - 1))
         return float(min(price, len(self.rows) / 30))
 
     def blend(self, share: float) -> Rows:

@@ -16,6 +16,8 @@ from ...inference.jit import helper, kernel
 from .columns import Floats, Ints
 
 Words: TypeAlias = NDArray[np.uint64]
+_Index: TypeAlias = int | np.int64
+"""Kernels pass np.int64, since Numba compiles a callee once more for each literal that it is given."""
 
 MAX_COUNTS = 10
 MAX_TESTS = 10
@@ -50,7 +52,7 @@ def _tally(bits: Words, rows: Words, gain: Floats, out: Floats) -> float:
 
 
 @kernel
-def _at_least(bits: Words, line: Ints, skip: int, out: Words) -> None:
+def _at_least(bits: Words, line: Ints, skip: _Index, out: Words) -> None:
     """out[m]: the rows that pass m or more of the line's literals, leaving out the one at `skip`."""
     for level in range(line[SIZE] + 2):
         for word in range(len(bits)):
@@ -65,7 +67,7 @@ def _at_least(bits: Words, line: Ints, skip: int, out: Words) -> None:
 
 
 @kernel
-def narrow(bits: Words, rule: Ints, skip: int, start: Words, levels: Words, out: Words) -> None:
+def narrow(bits: Words, rule: Ints, skip: _Index, start: Words, levels: Words, out: Words) -> None:
     """The rows of `start` that pass each count of the rule but the one at `skip`."""
     for word in range(len(out)):
         out[word] = start[word]

@@ -63,7 +63,7 @@ class Course:
     report: Callable[[float, str], None]
 
     def learn(self, expertise: Diagram, text: str, network: Network | None, imitate: bool) -> Knowledge:
-        """Train a network unless one is given. With `imitate`, rules follow its answers, not the rows' classes."""
+        """Train a network unless one is given. With `imitate`, rules follow its answers, not the labels."""
         rows = self.rows
         folds = self._folds()
         held = rows[np.concatenate([fold.test for fold in folds])]
@@ -75,7 +75,7 @@ class Course:
         else:
             (penalty, pilots), taught = self._train(folds), rows
             network = network or pilots[0].trained(
-                rows.values, rows.labels, rows.weight, penalty, 3 * self._steps
+                rows.values, rows.labels, rows.weight, penalty, 3 * training_steps(self.effort)
             )
         votes = np.concatenate(
             [pilot.probabilities(rows.values[fold.test]) for pilot, fold in zip(pilots, folds, strict=True)]
@@ -99,15 +99,11 @@ class Course:
         )
 
     @property
-    def _steps(self) -> int:
-        return math.ceil(_STEPS * self.effort**0.5)
-
-    @property
     def _work(self) -> float:
         return self.effort * min(_MAX_WORK, _WORK_PER_ROW * (len(self.rows) + 100))
 
     def _folds(self) -> list[_Fold]:
-        """Fifths with the classes in proportion. Corrections, and the only row of a class, are never held out."""
+        """Fifths with the classes in proportion. Corrections and the only row of a class stay in."""
         labels, every = self.rows.labels, np.arange(len(self.rows))
         free = self.rng.permutation(every[(self.rows.weight == 1) & (np.bincount(labels)[labels] > 1)])
         if len(free) < _FEWEST_ROWS:
@@ -117,7 +113,7 @@ class Course:
         return [_Fold(np.setdiff1d(every, free[at::5]), free[at::5]) for at in range(count)]
 
     def _train(self, folds: Sequence[_Fold]) -> tuple[float, list[Network]]:
-        """The strongest penalty that costs next to nothing on held-out rows, and each fold's network under it."""
+        """The strongest penalty that costs next to nothing on held-out rows, and each fold's network."""
         inputs = choose_inputs(self.columns, self.rows.values)
         if len(inputs) * len(self.rows) > MAX_SIGNALS:
             raise TooLarge(
@@ -133,7 +129,7 @@ class Course:
             losses = []
             for at, (train, test) in enumerate(parts):
                 networks[at] = networks[at].trained(
-                    train.values, train.labels, train.weight, penalty, self._steps
+                    train.values, train.labels, train.weight, penalty, training_steps(self.effort)
                 )
                 losses.append(networks[at].probabilities(test.values) - np.eye(sizes[-1])[test.labels])
             # Squared error: the logarithm would be ruled by the few rows that nothing can foresee.
@@ -146,7 +142,7 @@ class Course:
         return best
 
     def _race(self, folds: Sequence[_Fold], pilots: Sequence[Network], taught: Rows, error: float) -> _Trial:
-        """The variant with the fewest held-out mistakes for its length. One that falls far behind drops out."""
+        """The variant with the fewest held-out mistakes for its length. Stragglers drop out early."""
         trials = [_Trial(name, extract) for name in self.methods for extract in METHODS[name]]
         for fold, pilot in zip(folds, pilots, strict=True):
             lesson = Lesson(self.columns, pilot, taught[fold.train], error, self._work, self.rng)
@@ -163,6 +159,10 @@ class Course:
             trials = [trial for trial in trials if trial.cost < least + 3 + math.sqrt(least)]
         # The usual winners come first, and a later one must beat them by more than luck would.
         return next(trial for trial in trials if trial.cost <= least + 0.25 + 0.7 * math.sqrt(least))
+
+
+def training_steps(effort: float) -> int:
+    return math.ceil(_STEPS * math.sqrt(effort))
 
 
 def sampled(rows: Rows, rng: np.random.Generator) -> Rows:

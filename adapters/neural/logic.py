@@ -145,4 +145,5 @@ class Facts:
         if isinstance(condition, Xor):
             return np.where(sure == possible, sure % 2 * TRUE, UNKNOWN)
         assert isinstance(condition, AtLeast)
-        return (sure >= condition.k).astype(np.int8) + (possible >= condition.k)
+        need: int = condition.k
+        return (sure >= need).astype(np.int8) + (possible >= need)

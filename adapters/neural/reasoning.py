@@ -32,7 +32,7 @@ class _Branches(NamedTuple):
     siblings: Ints
     """A bound on the branches of the same row."""
 
-    def take(self, which: object) -> "_Branches":
+    def take(self, which: Any) -> "_Branches":
         return _Branches(*(part[which] for part in self))
 
 

@@ -1,6 +1,6 @@
 """The rule set that makes the fewest mistakes for its length, by large-neighbourhood search.
 
-A few rules are torn out and grown again, or the classes change places, and the result stays if it is no worse.
+A few rules are torn out and grown again, or classes change places, and the result stays if no worse.
 Effort is counted in work, never in seconds, so that a seed fixes the result on any machine.
 """
 
@@ -33,7 +33,10 @@ class _State(NamedTuple):
 
 
 class Search:
-    """`price` is what each test costs, in rows. Rules may start from `seeds`; with none, they are plain conjunctions."""
+    """`price` is what each test costs, in rows.
+
+    Rules may start from `seeds`. If that is None, they are plain conjunctions, without m-of-n counts.
+    """
 
     def __init__(
         self,
@@ -83,7 +86,7 @@ class Search:
         return self._rebuilt(self._settled(_State(list(start.order), rules)), start.order[1:])
 
     def _orders(self, work: float) -> list[_State]:
-        """Quick rule sets for several orders of the classes, best first. Each moves one class of the best so far."""
+        """Quick rule sets for several orders, best first. Each moves one class of the best so far."""
         classes = len(self._mass)
         order = np.argsort(-self._mass, kind="stable").tolist()
         best = self._settled(self._rebuilt(_State(order, []), order[1:]))
@@ -148,7 +151,7 @@ class Search:
         return state
 
     def _settled(self, state: _State, label: int | None = None) -> _State:
-        """With each rule, or each of one class, improved beside the others, and dropped if it does not pay."""
+        """With each rule, or each of one class, improved beside the others or else dropped."""
         rules = list(state.rules)
         for _ in state.rules:
             old = rules.pop(0)

@@ -5,7 +5,7 @@ import zipfile
 import zlib
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,15 +26,27 @@ MAX_BYTES = 2_000_000_000
 _PLAIN = ("extraction", "penalty", "trust", "scores", "expertise", "guard")
 
 
-def write(path: FilePath, known: Knowledge, classes: Any, settings: dict[str, Any]) -> None:
-    """`settings` is whatever else the estimator needs, as plain data."""
+class Settings(NamedTuple):
+    """What the estimator needs beside its knowledge."""
+
+    extraction: str
+    hidden_layer_sizes: list[int]
+    effort: float
+    random_state: int | None
+    is_named: bool
+    """Whether the columns came with names."""
+    is_adopted: bool
+    """Whether the network was trained elsewhere."""
+
+
+def write(path: FilePath, known: Knowledge, classes: Any, settings: Settings) -> None:
     network = known.network
     arrays = {f"weights{at}": matrix for at, matrix in enumerate(network.weights)}
     arrays |= {f"biases{at}": bias for at, bias in enumerate(network.biases)} | vars(known.rows)
     manifest = {
         "format": FORMAT,
         "version": VERSION,
-        "settings": settings,
+        "settings": settings._asdict(),
         "columns": [asdict(column) for column in (*known.columns, known.target)],
         "network": {
             "inputs": network.inputs,
@@ -55,7 +67,7 @@ def write(path: FilePath, known: Knowledge, classes: Any, settings: dict[str, An
                 np.save(file, array, allow_pickle=False)
 
 
-def read(path: FilePath) -> tuple[Knowledge, Any, dict[str, Any]]:
+def read(path: FilePath) -> tuple[Knowledge, Any, Settings]:
     """What `write` was given."""
     try:
         with zipfile.ZipFile(Path(path).expanduser()) as archive:
@@ -82,7 +94,7 @@ def read(path: FilePath) -> tuple[Knowledge, Any, dict[str, Any]]:
         raise ModelError(f"not a saved NeuralExpert, or a damaged one ({error})", Place(str(path))) from None
 
 
-def _unpack(archive: zipfile.ZipFile, manifest: dict[str, Any]) -> tuple[Knowledge, Any, dict[str, Any]]:
+def _unpack(archive: zipfile.ZipFile, manifest: dict[str, Any]) -> tuple[Knowledge, Any, Settings]:
     def array(name: str) -> Any:
         with archive.open(f"{name}.npy") as file:
             return np.lib.format.read_array(file, allow_pickle=False)
@@ -103,7 +115,7 @@ def _unpack(archive: zipfile.ZipFile, manifest: dict[str, Any]) -> tuple[Knowled
     classes = np.array(manifest["classes"], object) if "classes" in manifest else array("classes")
     if known.hybrid(rows.values[:1]).shape != (1, len(classes)):
         raise ValueError("its parts do not fit together")
-    return known, classes, manifest["settings"]
+    return known, classes, Settings(**manifest["settings"])
 
 
 def _plain(value: object) -> object:

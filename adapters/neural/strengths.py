@@ -40,7 +40,7 @@ def fit_strengths(fired: NDArray[np.bool_], own: Ints, states: Ints, weight: Flo
         up_to = chance.cumsum(axis=1)
         joint = np.exp(links @ np.log(up_to))
         ratio = seen / np.maximum(np.diff(joint, prepend=0), 1e-12)
-        # A link's state s agrees with a row of state k if all others stay at k or lower, unless s < k and all stay below k.
+        # A link's expected count of a state is its chance times the slope of the log-likelihood in it.
         slope = links.T @ (joint * -np.diff(ratio, append=0)) / up_to
         chance = chance * np.maximum(slope[:, ::-1].cumsum(axis=1)[:, ::-1], 0) + imagined
         chance /= chance.sum(axis=1, keepdims=True)

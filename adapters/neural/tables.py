@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_array, column_or_1d
 
 from ...model import TooLarge
 from ...model.names import Names, fold
-from .columns import BLANKS, Column, DataError, Ints, text
+from .columns import BLANKS, Column, DataError, Ints, column_names, text
 
 MAX_CLASSES = 200
 
@@ -38,7 +38,7 @@ def aligned(table: Any, columns: Sequence[Column], by_name: bool) -> pd.DataFram
     """The columns that were fitted, in their order. With names, a DataFrame may have others too."""
     frame = as_frame(table)
     if by_name and not isinstance(frame.columns, pd.RangeIndex):
-        place = {str(name): at for at, name in enumerate(frame.columns)}
+        place = {name: at for at, name in enumerate(column_names(frame))}
         names = Names(place)
         found = [names.find(column.name) for column in columns]
         if None in found:
@@ -56,14 +56,9 @@ def as_labels(y: Any, rows: int) -> Any:
     if y is None:
         raise DataError("NeuralExpert requires y to be passed, but the target y is None")
     try:
-        labels = column_or_1d(
-            y
-            if isinstance(y, np.ndarray)
-            else pd.DataFrame(y).squeeze(axis=1).to_numpy()
-            if isinstance(y, list | pd.Series)
-            else y,
-            warn=True,
-        )
+        # Through pandas, labels of mixed kinds keep theirs.
+        is_flat = isinstance(y, list | pd.Series) and np.ndim(y) == 1
+        labels = column_or_1d(pd.Series(y).to_numpy() if is_flat else y, warn=True)
     except ValueError as error:
         raise DataError(str(error)) from None
     if len(labels) != rows:

@@ -37,6 +37,7 @@ def retrained(
     rows: Rows,
     place: Ints,
     classes: int,
+    steps: int,
     rng: np.random.Generator,
 ) -> Network:
     """The network trained on until it has the corrections right. `place` is the new number of each old class.
@@ -49,8 +50,8 @@ def retrained(
     weight = rows.weight.copy()
     for _ in range(4):
         lesson = Rows(rows.values, rows.labels, weight) + rehearsal
-        network = network.trained(lesson.values, lesson.labels, lesson.weight, known.penalty, 300)
-        missed = (rows.weight == CORRECTION) & (network.answers(rows.values) != rows.labels)
+        network = network.trained(lesson.values, lesson.labels, lesson.weight, known.penalty, 2 * steps)
+        missed = (rows.weight > CORRECTION / 10) & (network.answers(rows.values) != rows.labels)
         if not missed.any():
             break
         weight[missed] *= 4

@@ -51,7 +51,7 @@ class Unit:
 def read_units(
     network: Network, columns: Sequence[Column], sample: Floats, tests: Sequence[Condition]
 ) -> list[Unit]:
-    """The units that matter, strongest first. Their weights are carried over from the input units to `tests`."""
+    """The units that matter, strongest first, with their weights carried over to `tests`."""
     net = network.first_layer(sample)
     influence = net.std(axis=0)
     if len(network.weights) > 1:
@@ -104,7 +104,7 @@ def mofn(unit: Unit) -> Iterator[Condition]:
 
 
 def levels(network: Network, units: Sequence[Unit], sample: Floats) -> Iterator[tuple[Unit, float]]:
-    """Setiono's RX: the boundaries between the fewest clusters of each unit that keep the network's answers."""
+    """Setiono's RX: the boundaries of each unit's fewest clusters that keep the network's answers."""
     net = network.first_layer(sample)
     answers = network.answers(sample)
     is_hidden = len(network.weights) > 1

@@ -47,18 +47,22 @@ def command(
     as_json: bool,
 ) -> None:
     """Train a network on a table, and extract its rules into a diagram."""
-    from ..adapters.files import save
+    from ..adapters.files import check_suffix, save
     from ..adapters.neural import DataError, NeuralExpert, NoRulesWarning
     from ..adapters.rules import format_rules
     from ..adapters.tables import read_table
+    from ..adapters.text import read_text
     from ..display.text import printable
     from ..model import Place
 
     _check_outputs([output, knowledge_base], [table, rules])
+    if output:
+        check_suffix(output)
     frame = read_table(table, encoding=encoding)
     target, *dropped = (_column(frame, name, table) for name in (target, *drop))
     labelled = frame.dropna(subset=target)
-    expert = NeuralExpert(extraction, rules=rules, effort=effort, random_state=seed)
+    own = read_text(rules, encoding) if rules and encoding else rules
+    expert = NeuralExpert(extraction, rules=own, effort=effort, random_state=seed)
     try:
         with warnings.catch_warnings(action="error", category=NoRulesWarning):
             expert.fit(labelled.drop(columns=[target, *dropped]), labelled[target])

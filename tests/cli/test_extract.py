@@ -42,6 +42,7 @@ def test_without_a_file_it_prints_the_rules(extract):
         ("--target stat", "log.csv: there is no column 'stat'; did you mean 'State'?"),
         ("--target site", "log.csv: y has one class"),
         ("--target State --drop valve --drop temp", "no rule on these columns"),
+        ("--target State -o model.doc", "cannot write .doc files"),
         ("--target State -o log.csv", "would overwrite"),
         ("--target State -o nowhere/model.rules", "No such file"),
     ],

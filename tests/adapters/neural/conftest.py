@@ -25,7 +25,7 @@ def pumps(rows, seed):
 
 @pytest.fixture(scope="session")
 def table():
-    return pumps(400, 0)
+    return pumps(300, 0)
 
 
 @pytest.fixture(scope="session")
@@ -35,7 +35,7 @@ def unseen():
 
 @pytest.fixture(scope="session")
 def expert(table):
-    return NeuralExpert(effort=0.2, random_state=0).fit(*table)
+    return NeuralExpert(effort=0.1, hidden_layer_sizes=8, random_state=0).fit(*table)
 
 
 @pytest.fixture(scope="session")

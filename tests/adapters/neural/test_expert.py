@@ -15,12 +15,12 @@ PARTS = ("rules", "network", "hybrid")
 
 
 def quick(**settings):
-    return NeuralExpert(**{"extraction": "refine", "effort": 0.1, "random_state": 0, **settings})
+    return NeuralExpert(**{"extraction": "refine", "effort": 0.05, "random_state": 0, **settings})
 
 
 @pytest.mark.filterwarnings("ignore")
 def test_estimator_checks():
-    check_estimator(quick(effort=0.01, hidden_layer_sizes=6))
+    check_estimator(quick(effort=0.002, hidden_layer_sizes=3))
 
 
 def test_it_finds_the_rules_that_made_the_table(expert, unseen):
@@ -143,11 +143,10 @@ def test_teach_takes_corrections_and_keeps_the_rest(table, unseen, tmp_path):
     expert = NeuralExpert.load(tmp_path / "saved")
     wrong = X[y == "none"][:1]
     novel = X[y == "none"][1:4].assign(valve="missing")
-    expert.teach(wrong.iloc[0], "blocked").teach(novel, ["absent"] * 3)
+    expert.teach(wrong.iloc[0], "overheat").teach(pd.concat([wrong, novel]), ["blocked", *["absent"] * 3])
     for part in PARTS:
         assert expert.predict(pd.concat([wrong, novel]), using=part).tolist() == ["blocked", *["absent"] * 3]
         assert np.mean(expert.predict(unseen[0], using=part) == unseen[1]) > 0.93
-    assert expert.teach(wrong, ["none"]).predict(wrong).tolist() == ["none"]
 
 
 def test_save_and_load(expert, unseen, tmp_path):

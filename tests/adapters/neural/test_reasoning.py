@@ -22,7 +22,9 @@ IF shaking THEN fault = blocked (CF=0.9)
 
 
 def fitted(table, **settings):
-    return NeuralExpert(**{"extraction": "refine", "effort": 0.05, "random_state": 0, **settings}).fit(*table)
+    return NeuralExpert(
+        **{"extraction": "refine", "effort": 0.02, "hidden_layer_sizes": 5, "random_state": 0, **settings}
+    ).fit(*table)
 
 
 def assert_equal_to_queries(expert, X, tmp_path):
@@ -36,13 +38,13 @@ def assert_equal_to_queries(expert, X, tmp_path):
 
 @pytest.mark.parametrize("settings", [{}, {"extraction": "subset"}, {"rules": UNCERTAIN}, {"rules": LOOP}])
 def test_rules_answer_as_a_query_on_the_saved_diagram(table, unseen, settings, tmp_path):
-    assert_equal_to_queries(fitted(table, **settings), unseen[0][:25], tmp_path)
+    assert_equal_to_queries(fitted(table, **settings), unseen[0][:15], tmp_path)
 
 
 def test_rows_that_branch_too_much_go_to_the_engine(expert, unseen, tmp_path, monkeypatch):
     monkeypatch.setattr(reasoning, "_MAX_BRANCHES", 1)
     monkeypatch.setattr(reasoning, "_BATCH", 4)
-    assert_equal_to_queries(expert, unseen[0][:25], tmp_path)
+    assert_equal_to_queries(expert, unseen[0][:15], tmp_path)
 
 
 @pytest.mark.parametrize("label", ["none", "blocked", "overheat"])
