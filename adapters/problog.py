@@ -38,10 +38,8 @@ class _Program:
         self.events, self.circuit = diagram.events, lower(diagram)
         self.first_slot, self.chance = self.circuit.first_slot.tolist(), self.circuit.chance.tolist()
         self.terms = [f"gate({node})" for node in range(self.circuit.size)]
-        self.asked: list[int] = []
         for name, event in self.events.items():
             nodes = self.circuit.nodes[name]
-            self.asked += nodes
             self.terms[nodes[0]] = atom(name)
             if event.states:
                 for node, state in zip(nodes, event.states, strict=True):
@@ -68,7 +66,10 @@ class _Program:
         for name, event in self.events.items():
             if event.cost:
                 yield f"% checking {atom(name)} costs {number_text(event.cost)}"
-        yield from (f"query({self.terms[node]})." for node in self.asked)
+        # Causes first: ProbLog sees a loop through NOT if it grounds a negated loop from inside another.
+        position = circuit.blocks[0].argsort()
+        for name in sorted(self.events, key=lambda name: position[circuit.planes[name][0]]):
+            yield from (f"query({self.terms[node]})." for node in circuit.nodes[name])
 
     def literal(self, literal: int) -> str:
         if literal in (TRUE, FALSE):

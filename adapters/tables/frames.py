@@ -22,13 +22,18 @@ from .opening import WORKBOOKS, open_grids
 
 
 def read_table(
-    path: FilePath, *, encoding: str | None = None, diagram: Diagram | None = None
+    path: FilePath,
+    *,
+    encoding: str | None = None,
+    diagram: Diagram | None = None,
+    verbatim: str | None = None,
 ) -> pd.DataFrame:
     """A CSV, xlsx or Parquet table, indexed by the line of each row. A gap is a missing value.
 
-    Columns that name events of `diagram` take its spelling, and keep their states as text.
+    Columns that name events of `diagram` take its spelling, and keep their states as text. Cells that
+    match the regular expression `verbatim` stay text, even in a column of numbers.
     """
-    return list(_frames(Path(path).expanduser(), encoding, diagram, whole=True)).pop()
+    return list(_frames(Path(path).expanduser(), encoding, diagram, True, verbatim)).pop()
 
 
 def read_chunks(
@@ -76,7 +81,9 @@ def write_csv(frames: Iterable[pd.DataFrame], file: BinaryIO, *, delimiter: str 
         csv.write_csv(table, file, csv.WriteOptions(include_header=not count, delimiter=delimiter))
 
 
-def _frames(path: Path, encoding: str | None, diagram: Diagram | None, whole: bool) -> Iterator[pd.DataFrame]:
+def _frames(
+    path: Path, encoding: str | None, diagram: Diagram | None, whole: bool, verbatim: str | None = None
+) -> Iterator[pd.DataFrame]:
     if path.suffix.lower() == ".parquet":
         yield from _read_parquet(path, diagram, whole)
         return
@@ -91,9 +98,19 @@ def _frames(path: Path, encoding: str | None, diagram: Diagram | None, whole: bo
         blocks = data_blocks(grid)
         for lines, texts in [joined(blocks)] if whole else blocks:
             columns = dict(zip(names, texts, strict=True))
-            typed = typist.typed({name: text for name, text in columns.items() if name not in states}, lines)
+            plain = {name: text for name, text in columns.items() if name not in states}
+            aside = {
+                name: pc.match_substring_regex(text, verbatim) for name, text in plain.items() if verbatim
+            }
+            aside = {name: cells for name, cells in aside.items() if pc.any(cells).as_py()}
+            plain |= {name: pc.if_else(cells, "", plain[name]) for name, cells in aside.items()}
+            typed = typist.typed(plain, lines)
             typed |= {name: without_gaps(columns[name], listed) for name, listed in states.items()}
-            yield _frame(pa.table({name: typed[name] for name in names}), lines)
+            frame = _frame(pa.table({name: typed[name] for name in names}), lines)
+            for name, cells in aside.items():
+                mixed = np.where(cells, columns[name].to_numpy(), np.array(typed[name].to_pylist(), object))
+                frame[name] = pd.Series(mixed, frame.index, object)
+            yield frame
 
 
 def _respelt(names: list[str], diagram: Diagram | None, place: Place) -> list[str]:

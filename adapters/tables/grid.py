@@ -62,7 +62,8 @@ class Grid:
                 hint = "; a cell that holds a comma needs quotes" if self.delimiter == "," else ""
                 message = f"the cell {extra!r} is under no name of the header (line {self.line}){hint}"
                 raise ModelError(message, Place(self.file, line))
-            if any(kept) and kept != self.names:  # pasted exports repeat their header
+            # Pasted tables repeat their header, or keep their Markdown fence.
+            if any(kept) and kept != self.names and (kept[0] != "```" or any(kept[1:])):
                 yield line, kept
 
 

@@ -13,9 +13,9 @@ def answers(diagram):
     return {str(term): chance for term, chance in found.items()}
 
 
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", [*range(20), 170, 190, 378])  # the last three negate a loop inside another
 def test_problog_gives_the_same_answers(seed):
-    diagram = random_diagram(seed)
+    diagram = random_diagram(seed) if seed < 100 else random_diagram(seed, links=8, effects=5)
     expected = {}
     for name, value in posterior(diagram)[0].items():
         if isinstance(value, dict):

@@ -59,6 +59,11 @@ def test_what_a_column_holds(read, column, expected):
     assert cells(read("x;y\n" + "".join(f"{cell};a\n" for cell in column.split())))["x"] == expected
 
 
+def test_verbatim_cells_stay_text_among_numbers(read):
+    found = read("x;y\n1,5;a\n(1,5);(absent)\n2,5;b\n3;\n;c\n```\n", verbatim=r"^\(.*\)$")
+    assert cells(found) == {"x": [1.5, "(1,5)", 2.5, 3, None], "y": ["a", "(absent)", "b", None, "c"]}
+
+
 def test_one_column_of_decimal_commas(read):
     assert cells(read("temp\n1,5\n2,25\n")) == {"temp": [1.5, 2.25]}
 
