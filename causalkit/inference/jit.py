@@ -21,6 +21,13 @@ def kernel(function: _Function) -> _Function:
         return cast(_Function, numba.njit(**options)(function))
 
 
+def lean(function: _Function) -> _Function:
+    """A kernel that allocates nothing. Like all it calls, it counts no references, which can cost more than the work."""
+    compiled = kernel(function)
+    getattr(compiled, "targetoptions", {})["_nrt"] = False
+    return compiled
+
+
 def helper(function: _Function) -> _Function:
     """Compile a function that only kernels call. Without a Python entry point it compiles sooner."""
     compile_ = numba.njit(

@@ -9,7 +9,7 @@ from ..circuit import Floats, Ints
 from . import numbers, passes
 from .factors import FIRST_CODE, RANK, Codes, Factors
 from .ranks import COUNTS
-from .schedule import ENTRIES, Schedule, schedule
+from .schedule import Schedule, schedule
 from .search import SECONDS_PER_STEP, seconds_per_operation
 from .tree import Tree
 
@@ -53,7 +53,7 @@ class Elimination:
         return 2 * len(self.schedule.steps)
 
     def memory(self, bits: int) -> float:
-        tables = (self.schedule.entries + 2 * self.schedule.largest) * numbers.bytes_each(bits)
+        tables = (self.schedule.entries + self.schedule.scratch) * numbers.bytes_each(bits)
         if not self.signed:
             return tables + 4 * self.schedule.listed
         # The maps between orders are built through as many again.
@@ -67,9 +67,10 @@ class Elimination:
         return self.schedule.indices
 
     def run(self, high: Floats, low: Floats, bits: int, asked: Ints, out: Floats, watch: Ints) -> None:
-        steps = self.schedule.steps
-        room = max(self.schedule.largest, int((steps[:, ENTRIES] + steps[:, ENTRIES + 1]).max()))
-        arrays = [numbers.allocate(count, bits) for count in (self.schedule.entries, room, high.shape[1] + 1)]
-        tables, scratch, slopes = arrays
-        code = self.schedule.factors.code
-        passes.run(steps, self.schedule.indices, code, high, low, tables, scratch, slopes, asked, out, watch)
+        laid = self.schedule
+        room = [numbers.allocate(count, bits) for count in (laid.entries, laid.scratch, high.shape[1] + 1)]
+        tables, scratch, slopes = room
+        code, scales = laid.factors.code, np.empty(len(laid.steps))
+        passes.run(
+            laid.steps, laid.indices, code, high, low, tables, scratch, slopes, scales, asked, out, watch
+        )

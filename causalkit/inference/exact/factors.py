@@ -153,7 +153,7 @@ class _Builder:
                 self.weigh(cause, ONE, ZERO if slot == NO_SLOT else FIRST_CODE, FIRST_CODE + slot - 1)
         elif node.need == 1 and len(edges) <= 1:
             self.link(*(edges[0] if edges else (FALSE, NO_SLOT)), own, node.states)
-        elif node.need == 1 and (table := family(self.net, node)):
+        elif node.need == 1 and len(edges) > 2 and (table := family(self.net, node)):
             parents, slots = table
             extent = [*slots.shape, node.states.bit_count()]
             self.add([*map(self.variable, parents), own], extent, _family_codes(slots, node.states))

@@ -9,6 +9,8 @@ from .factors import Factors
 WIDEST = 56
 """An order in which some variable has more neighbours than this is of no use, and is abandoned."""
 
+_PATIENCE = 150
+"""So is one that looks at more neighbours than this for each variable of each factor: it is filling up."""
 _FULL = -1
 _HEAD, _DEGREE, _FILL, _GONE = range(4)
 
@@ -52,7 +54,7 @@ def _eliminate(
     Each round joins a clique: first each factor's variables, then each eliminated variable's neighbours.
     """
     count, factors = len(noise), len(first) - 1
-    used, width = 1, 0
+    used, width, patience = 1, 0, _PATIENCE * (len(variable) + 20_000)
     for turn in range(factors + count):
         size = 0
         if turn < factors:
@@ -68,8 +70,8 @@ def _eliminate(
                 chosen = 2 * chosen + (best[2 * chosen + 1] < best[2 * chosen])
             chosen -= count
             width = max(width, vertex[chosen, _DEGREE])
-            if width > WIDEST:
-                return width
+            if width > WIDEST or patience < 0:
+                return WIDEST + 1
             position[chosen] = turn - factors
             arc = vertex[chosen, _HEAD]
             while arc:
@@ -96,6 +98,7 @@ def _eliminate(
                 if vertex[few, _DEGREE] > vertex[many, _DEGREE]:
                     few, many = many, few
                 shared, arc = 0, vertex[few, _HEAD]
+                patience -= vertex[few, _DEGREE]
                 while arc:
                     other = arcs[arc, 0]
                     if not vertex[other, _GONE] and pairs[_find(pairs, other, many)]:

@@ -25,6 +25,7 @@ def run(
     tables: Numbers,
     scratch: Numbers,
     slopes: Numbers,
+    scales: Floats,
     asked: Ints,
     out: Floats,
     watch: Ints,
@@ -37,7 +38,6 @@ def run(
     """
     wide = tables.ndim == 2
     one, root = len(slopes) - 1, steps[len(steps) - 1, START + 2]
-    scales = np.empty(len(steps))
     for row in range(len(high)):
         for at in range(len(slopes) - 1):
             load(slopes, at, high[row, at], low[at])

@@ -83,7 +83,8 @@ class _Planner:
         self.offer(self.eliminate(whole))
         if self.stake > _CHEAP or not self.best:
             self.offer(self.apart(whole))
-        built = self.decide(whole, _FIRST_NODES) if self.stake > _CHEAP * self.runs else {}
+        overhead = 3 * _SECONDS_PER_EDGE * len(whole.search.factors.first_entry)
+        built = self.decide(whole, _FIRST_NODES) if self.stake > _CHEAP * self.runs + overhead else {}
         if whole.search.stake < _WITHIN_REACH * self.stake and self.stake > _CHEAP:
             whole.search.improve(min(_LONG_SEARCH, self.stake / 10))
             self.offer(self.eliminate(whole))

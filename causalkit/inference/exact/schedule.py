@@ -40,8 +40,10 @@ class Schedule:
     operations: float
 
     @cached_property
-    def largest(self) -> int:
-        return int(self.steps[:, ENTRIES : ENTRIES + 3].max())
+    def scratch(self) -> int:
+        """The room for one product, or on the way back, for the derivatives of its two tables."""
+        left, right, product = self.steps[:, ENTRIES : ENTRIES + 3].T
+        return int(np.maximum(product, (left + right) * self.steps[:, NEEDED]).max())
 
     @cached_property
     def projections(self) -> tuple[Ints, Ints]:
