@@ -15,6 +15,8 @@ from .guide import flattened, guides, learned_guides, prior_chances
 from .moves import run
 from .network import Flags, Network
 from .proofs import blank_tapes
+from .regions import Regions
+from .tally import Summary
 from .world import Records, blank_world, settle
 
 _COOLING = (0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.85, 1.0)
@@ -41,9 +43,7 @@ class Chains:
         self, network: Network, weighed: Ints, weights: Floats, streams: list[Bits], seed: int
     ) -> None:
         self.network, self.streams, self.reach = network, streams, np.ones(network.size)
-        core = core_of(network, weighed, weights)
-        surprises = np.flatnonzero(core.finding & (prior_chances(core)[::2] < 0.9))
-        self.core, self.near = core.nearest_first(surprises)
+        self.core = core = core_of(network, weighed, weights)
         inside, finding = self.core.network, self.core.finding
         self.guides = self.first_guides = guides(self.core)
         self.findings = np.flatnonzero(finding).astype(np.int32)
@@ -59,10 +59,9 @@ class Chains:
         nodes["rare_if_false"] = choice & ~finding & (chance[1::2] < 0.5)
         edges["unlikely"] = (inside.p * chance[inside.cause] < 0.1) & (inside.need[inside.effect] != ODD)
 
-        nearby = int(inside.first[self.near])
-        self.sweeps = 2 + min((len(inside.cause) + len(network.cause) // 8) // (4 * nearby + 100), 30)
-        self.work = len(inside.cause) + self.sweeps * nearby + 100
+        self.regions = Regions(network, core, np.flatnonzero(finding & (chance[::2] < 0.9)))
         self.starts = self._starts(len(streams), seed)
+        self.recorded = 0
         self.chains: dict[int, Chain] = {}
         # Sampling no worlds compiles the kernels.
         self._worlds(Chain(*self.blank, streams[0].copy()), 0, lambda: None)
@@ -78,11 +77,16 @@ class Chains:
             sums += np.bitwise_count(holds).sum(axis=1)
         return sums
 
-    def learn(self, worlds: int) -> None:
-        """Between rounds: aim half the proposals at what any chain has met in its `worlds` so far."""
-        times_on = np.sum([chain.edges["times_on"] for chain in self.chains.values()], axis=0)
-        learned = learned_guides(self.core, times_on / (worlds * len(self.chains)))
+    def learn(self, worlds: int, summary: Summary) -> None:
+        """After a round of `worlds`: aim half the proposals at what any chain has met, and share out effort."""
+        self.recorded += worlds * len(self.chains)
+        fired = np.sum([chain.edges["times_fired"] for chain in self.chains.values()], axis=0) / self.recorded
+        learned = learned_guides(self.core, fired, summary.mean[self.core.node])
         self.guides = np.concatenate([learned, self.first_guides])
+        if summary.worlds:
+            # A rare node counts for less, but not for nothing: if slow, it widens every interval.
+            weight = (summary.mean * (1 - summary.mean) + 0.03) / 0.28
+            self.regions.adapt(worlds, np.where(summary.rhat > 1, weight * summary.worlds / summary.ess, 0))
 
     def _starts(self, count: int, seed: int) -> list[Flags]:
         """States of the core's edges that fit the evidence, found by logic and far apart."""
@@ -114,7 +118,7 @@ class Chains:
             settle(nodes, edges, lists, 0, len(edges))
             nodes["weight"], nodes["stale"], nodes["next_stale"][0] = nodes["trial"], False, -1
             self._advance(chain, scratch, 2, check)
-        edges["times_on"] = 0
+        edges["times_fired"] = 0
         return chain
 
     def _worlds(self, chain: Chain, words: int, check: Callable[[], None]) -> Bits:
@@ -128,7 +132,7 @@ class Chains:
         tapes = blank_tapes(len(chain.nodes), len(chain.edges))
         options = np.empty(len(chain.edges) + 3)
         state = chain.nodes, chain.edges, chain.lists, tapes, options, self.guides, chain.stream
-        step = 1 + _EDGES_PER_CALL // self.work
+        step = 1 + _EDGES_PER_CALL // self.regions.work
         for low in range(0, worlds or 1, step):
             check()
-            run(*state, self.findings, self.near, self.sweeps, on, low, min(low + step, worlds))
+            run(*state, self.findings, self.regions.tour, on, low, min(low + step, worlds))

@@ -4,7 +4,6 @@ All evidence becomes *findings*: OR nodes that must hold and that nothing reads.
 are never sampled. They enter a world's weight as the chance that at least one of them fires.
 """
 
-import heapq
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,8 +15,6 @@ ADDED = -1
 """The `origin` of an edge that the full network lacks."""
 
 _SMALLEST_LEAK = 1e-100
-_NEAR = 6.0
-"""How far a surprise is felt: in nats of weakness along a path, each edge counting at most one."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +24,8 @@ class Core:
     network: Network
     finding: Flags
     """(nodes,)"""
+    node: Ints
+    """(nodes,) The same node in the full network; 0 for a finding that it lacks."""
     origin: Ints
     """(edges,) The same edge in the full network."""
     silent: Ints
@@ -37,26 +36,6 @@ class Core:
         """(edges,) The sampled edges that need no cause: basic events and leaks."""
         network = self.network
         return np.logical_and.reduce([network.cause == TRUE, network.q > 0, ~self.finding[network.effect]])
-
-    def part(self, nodes: Ints) -> "Core":
-        network, _, edges = self.network.part(nodes)
-        return Core(network, self.finding[nodes], self.origin[edges], self.silent)
-
-    def nearest_first(self, surprises: Ints) -> tuple["Core", int]:
-        """Renumbered by distance upstream of the `surprises`, and the number of nodes near to them."""
-        network = self.network
-        first, source = network.first.tolist(), (network.cause >> 1).tolist()
-        length = np.minimum(-np.log(network.p), 1.0).tolist()
-        distance = {0: -1.0}
-        pending = [(0.0, node) for node in surprises.tolist()]
-        while pending:
-            far, node = heapq.heappop(pending)
-            if node not in distance and far <= _NEAR:
-                distance[node] = far
-                for edge in range(first[node], first[node + 1]):
-                    heapq.heappush(pending, (far + length[edge], source[edge]))
-        others = (node for node in range(network.size) if node not in distance)
-        return self.part(np.array([*distance, *others])), len(distance)
 
 
 def core_of(full: Network, weighed: Ints, weights: Floats) -> Core:
@@ -93,9 +72,12 @@ def core_of(full: Network, weighed: Ints, weights: Floats) -> Core:
         np.append(network.p, p),
         np.append(network.q, 1 - p),
     )
-    finding = np.isin(np.arange(whole.size), findings)
-    core = Core(whole, finding, np.append(origin, np.full(len(p), ADDED))[kept], origin[silent])
-    return core.part(np.flatnonzero(whole.above(np.flatnonzero(finding))))
+    nodes = np.flatnonzero(whole.above(np.array(findings, dtype=np.int64)))
+    part, _, edges = whole.part(nodes)
+    origins = np.append(origin, np.full(len(p), ADDED))[kept][edges]
+    return Core(
+        part, np.isin(nodes, findings), np.where(nodes < full.size, nodes, 0), origins, origin[silent]
+    )
 
 
 def _cut(network: Network, weighed: Ints, weights: Floats) -> tuple[Network, Ints]:

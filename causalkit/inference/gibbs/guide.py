@@ -40,12 +40,16 @@ def guides(core: Core) -> Floats:
     return np.array([_guide(core, network.p, network.q, weight, power) for power in POWERS])
 
 
-def learned_guides(core: Core, share_on: Floats) -> Floats:
-    """Guides that expect each source to be on about as often as the chains have found it."""
+def learned_guides(core: Core, fired: Floats, held: Floats) -> Floats:
+    """Guides from the shares of past worlds in which each edge fired and each node held."""
     network, source = core.network, core.source
-    p = np.where(source, 0.7 * share_on + 0.3 * network.p, network.p)
-    q = np.where(source, 0.7 * (1 - share_on) + 0.3 * network.q, network.q)
-    return np.array([_guide(core, p, q, np.ones(2 * network.size), power) for power in POWERS[:2]] * 2)
+    p = np.where(source, 0.7 * fired + 0.3 * network.p, network.p)
+    q = np.where(source, 0.7 * (1 - fired) + 0.3 * network.q, network.q)
+    rows = np.array([_guide(core, p, q, np.ones(2 * network.size), power) for power in POWERS[:2]])
+    rows = rows[[0, 1, 0, 0]]
+    rows[2:, : 2 * network.size] *= 0.3
+    rows[2:, : 2 * network.size] += 0.7 * np.column_stack([held, 1 - held]).ravel()
+    return rows
 
 
 def _guide(core: Core, p: Floats, q: Floats, weight: Floats, power: float) -> Floats:

@@ -2,18 +2,17 @@
 
 import numpy as np
 
-from ..circuit import Floats
+from ..circuit import Floats, Ints
 from ..jit import helper
 from ..spread import Bits
 from .coins import uniform
 from .findings import ADDED
 from .lean import lean
 from .proofs import FORCE_BACK, NEW, OLD, PIVOTS, RELEASE_BACK, STACK, walk
+from .regions import Tour
 from .world import Records, conclude, settle
 
 _MOST_UPSTREAM = 400
-_MOST_PIVOTS = 8
-_MOST_STEPS = 24
 
 
 @lean
@@ -26,40 +25,43 @@ def run(
     guides: Floats,
     stream: Bits,
     findings: Records,
-    near: int,
-    sweeps: int,
+    tour: Tour,
     worlds: Bits,
     low: int,
     high: int,
 ) -> None:
     """Write the chain's next worlds into bits low:high of `worlds`, (edges of the full network, words).
 
-    Between two worlds come `sweeps` sweeps, of which all but one cover only the first `near` nodes.
+    Before each world, the chain makes the `tour`.
     """
-    all_at_once = min(0.2, 2 / (len(findings) + 1))
     for world in range(low, high):
-        for sweep in range(sweeps):
-            limit = near if sweep else len(nodes)
-            # The first pivots are the findings; then node 0, which stands for them all; then nodes at random.
-            for turn in range(len(findings) + 1 + (limit + 10) // 20):
-                if turn < len(findings):
-                    index = findings[turn]
-                    if not nodes[index].rare_if_true:
+        for step in range(len(tour.order)):
+            region = tour.order[step]
+            first, size = tour.first[region], tour.first[region + 1] - tour.first[region]
+            if region and uniform(stream) < 0.7:
+                _shift(nodes, edges, lists, tapes, guides[0], tour.finding[region], stream)
+            # The first pivot is the region's finding, and the others are nodes in it or anywhere.
+            for turn in range(1 + int(size / 60 + uniform(stream))):
+                if turn:
+                    index = edges[tour.edges[first + int(uniform(stream) * size)]].effect
+                    index = index if turn & 1 else int(uniform(stream) * len(nodes))
+                    node = nodes[index]
+                    if not (node.rare_if_true if node.holds else node.rare_if_false):
                         continue
-                    if uniform(stream) < 0.7:
-                        _shift(nodes, edges, lists, tapes, guides[0], index, stream)
-                    chosen = uniform(stream) < 0.4
-                elif turn == len(findings):
-                    index, chosen = 0, uniform(stream) < all_at_once
+                    tapes[PIVOTS, 0], tapes[PIVOTS, 1] = 1, 2 * index + (not node.holds)
+                elif region:
+                    _pick_pivots(tapes[PIVOTS], tour.finding[region], tour.partners[region], stream)
+                elif uniform(stream) * (1 + len(findings) / 20) < 0.6:
+                    tapes[PIVOTS, 0] = len(findings)
+                    for at in range(len(findings)):
+                        tapes[PIVOTS, at + 1] = 2 * findings[at]
                 else:
-                    index = int(uniform(stream) * limit)
-                    chosen = nodes[index].rare_if_true if nodes[index].holds else nodes[index].rare_if_false
-                if chosen:
-                    _choose_pivots(nodes, edges, lists, tapes[PIVOTS], findings, index, stream)
-                    _reprove(nodes, edges, lists, tapes, options, guides, stream)
-            for index in range(nodes[limit - 1].last):
+                    continue
+                _reprove(nodes, edges, lists, tapes, options, guides, stream)
+            for at in range(first, first + size):
+                index = tour.edges[at]
                 edge = edges[index]
-                on = (uniform(stream) < edge.p) | edge.summed
+                on = uniform(stream) < edge.p
                 if edge.live & (on != edge.on):
                     lists[len(edges)] = index
                     _switch(nodes, edges, lists, len(edges) + 1, 0.0, stream)
@@ -119,40 +121,15 @@ def _shift(
 
 
 @helper
-def _choose_pivots(
-    nodes: Records,
-    edges: Records,
-    lists: Records,
-    pivots: Records,
-    findings: Records,
-    index: int,
-    stream: Bits,
-) -> None:
-    """A node as it stands, or a finding and some that share causes with it, picked blind to the world."""
-    if not index:
-        pivots[0] = len(findings)
-        for at in range(len(findings)):
-            pivots[at + 1] = 2 * findings[at]
-        return
-    pivots[0], pivots[1] = 1, 2 * index + (not (nodes[index].holds or nodes[index].finding))
-    while nodes[index].finding and pivots[0] < _MOST_PIVOTS and uniform(stream) < 0.5:
-        at, back = pivots[1 + int(uniform(stream) * pivots[0])] >> 1, True
-        for _ in range(_MOST_STEPS):
-            node = nodes[at]
-            if back and node.last > node.first:
-                cause = edges[node.first + int(uniform(stream) * (node.last - node.first))].cause >> 1
-                at, back = cause or at, cause > 0 and uniform(stream) < 0.6
-            elif node.finding:
-                break
-            else:
-                reader = node.first_reader + int(uniform(stream) * (node.last_reader - node.first_reader))
-                at, back = edges[lists[reader]].effect, False
-        new = nodes[at].finding
-        for other in range(pivots[0]):
-            new &= pivots[other + 1] != 2 * at
-        if new:
-            pivots[0] += 1
-            pivots[pivots[0]] = 2 * at
+def _pick_pivots(pivots: Records, finding: int, partners: Ints, stream: Bits) -> None:
+    """A finding, and as often as not some partners, so that a common cause can split or form."""
+    pivots[0], pivots[1] = 1, 2 * finding
+    while uniform(stream) < 0.5:
+        partner = 2 * partners[int(uniform(stream) * len(partners))]
+        pivots[pivots[0] + 1], at = partner, 1
+        while pivots[at] != partner:
+            at += 1
+        pivots[0] = max(pivots[0], at)
 
 
 @helper
@@ -202,7 +179,7 @@ def _write(nodes: Records, edges: Records, findings: Records, stream: Bits, worl
     for at in range(len(edges)):
         edge = edges[at]
         if edge.fires & (not edge.summed):
-            edge.times_on += 1
+            edge.times_fired += 1
             worlds[edge.origin, word] |= bit
     for at in range(len(findings)):
         node = nodes[findings[at]]

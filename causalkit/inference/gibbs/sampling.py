@@ -40,14 +40,13 @@ def estimate(problem: Problem, effort: Effort) -> Answer:
             source = Chains(network, number[problem.weighed], problem.weights, states, effort.seed)
         else:
             source = forward(network, number[sought], trial, states)
-    run = _Run(source, number[sought], effort, began + sum(compiling))
-    summary, converged = run.finish()
+    summary, converged = _Run(source, number[sought], effort, began + sum(compiling)).finish()
 
     def column(sampled: Floats, otherwise: Floats | float) -> Floats:
         return np.where(unknown, sampled[number[problem.targets]], otherwise)
 
     mean, low, high = (column(sampled, exact) for sampled in summary[:3])
-    ess, rhat = column(summary.ess, max(STREAMS * run.tally.worlds, 1)), column(summary.rhat, 1.0)
+    ess, rhat = column(summary.ess, summary.worlds), column(summary.rhat, 1.0)
     return Answer("gibbs", mean, low, high, converged, None, ess, rhat)
 
 
@@ -94,13 +93,13 @@ class _Run:
                 sums = crew.each(partial(self.source.sample, units, crew.check), range(STREAMS))
                 self.tally.add(64 * self.source.unit * units, np.array(sums))
                 done += units
+                summary = self.tally.summary(self.reach)
                 if isinstance(self.source, Chains):
-                    self.source.learn(self.tally.worlds)
-                converged = self.tally.ready and self._good(crew.check)
+                    self.source.learn(64 * units, summary)
+                converged = self.tally.ready and self._good(summary, crew.check)
         return self.tally.summary(self.reach), converged
 
-    def _good(self, check: Callable[[], None]) -> bool:
-        summary = self.tally.summary(self.reach)
+    def _good(self, summary: Summary, check: Callable[[], None]) -> bool:
         mean, half = summary.mean[self.targets], (summary.high - summary.low)[self.targets] / 2
         if not self.prior:
             self.shortfall = half.max() / self.effort.tolerance

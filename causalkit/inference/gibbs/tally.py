@@ -20,6 +20,8 @@ class Summary(NamedTuple):
     high: Floats
     ess: Floats
     rhat: Floats
+    worlds: int
+    """How many stand behind the intervals."""
 
 
 class Tally:
@@ -48,7 +50,7 @@ class Tally:
         if not self.ready:
             zeros = np.zeros(len(reach))
             mean = at_end.mean(axis=0).clip(0, end) / end if end else zeros + 0.5
-            return Summary(mean, zeros, zeros + 1, zeros, zeros + np.inf)
+            return Summary(mean, zeros, zeros + 1, zeros, zeros + np.inf, 0)
         marks = list(self._marks)[:-1]
         start, at_start = marks[not marks[0][0]] if self._correlated else (0, np.zeros(1))
         middle, at_middle = min(marks, key=lambda mark: (mark[0] <= start, abs(2 * mark[0] - start - end)))
@@ -77,4 +79,4 @@ class Tally:
             # Chains that cannot cross between modes may also agree with each other and be wrong.
             half = np.ones_like(half)
         low, high = mean - half, mean + half
-        return Summary(mean, low.clip(0, 1), high.clip(0, 1), np.where(varied, ess, fewest), rhat)
+        return Summary(mean, low.clip(0, 1), high.clip(0, 1), np.where(varied, ess, fewest), rhat, worlds)

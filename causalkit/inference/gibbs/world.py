@@ -40,7 +40,7 @@ EDGE = np.dtype(
     [
         ("p", np.float64),
         ("q", np.float64),
-        ("times_on", np.int64),
+        ("times_fired", np.int64),
         *((name, _INDEX) for name in ("cause", "effect", "origin")),
         ("on", _FLAG),
         ("live", _FLAG),  # its cause holds

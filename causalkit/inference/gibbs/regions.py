@@ -1,0 +1,118 @@
+"""Where a chain spends its effort: on the edges just upstream of each surprising finding.
+
+Between two recorded worlds, every edge is swept once and each region as often as its mixing needs.
+"""
+
+import heapq
+from typing import NamedTuple
+
+import numpy as np
+
+from ..circuit import Floats, Ints
+from .findings import ADDED, Core
+from .network import Network
+
+_FURTHEST = 6.0
+"""In nats of weakness along a path, with each edge counting at most one."""
+_SIZES = 24, 400
+_MOVES = 30
+"""The work of the moves that go with each sweep of a region, in edges."""
+_PARTNERS = 64
+_WORLDS_PER_DRAW = 2.0
+"""How many recorded worlds should be worth one independent draw. Fewer would waste sweeps."""
+
+
+class Tour(NamedTuple):
+    """Region 0 is the whole core, and its finding is node 0."""
+
+    order: Ints
+    """The regions to sweep, in turn."""
+    finding: Ints
+    """(regions,)"""
+    first: Ints
+    """(regions + 1,) The sampled edges of region r are edges[first[r]:first[r + 1]]."""
+    edges: Ints
+    partners: Ints
+    """(regions, any) Findings that share causes with the region's own."""
+
+
+class Regions:
+    def __init__(self, full: Network, core: Core, surprises: Ints) -> None:
+        network = core.network
+        sampled = (network.q > 0) & ~core.finding[network.effect]
+        graph = network.first.tolist(), (network.cause >> 1).tolist(), sampled.tolist()
+        lengths = np.minimum(-np.log(network.p), 1.0).tolist()
+        size = int(np.clip(3 * sampled.sum() // (len(surprises) + 1), *_SIZES))
+        found = [_upstream(finding, *graph, lengths, size) for finding in surprises.tolist()]
+        parts = [np.flatnonzero(sampled), *(edges[sampled[edges]] for _, edges in found)]
+        first = np.cumsum([0, *map(len, parts)])
+        partners = _partners(core, surprises, [nodes for nodes, _ in found])
+        self.tour = Tour(
+            np.arange(len(parts)), np.append(0, surprises), first, np.concatenate(parts), partners
+        )
+        # By way of the edges, since many nodes of the full network are merged away in the core.
+        origins = (core.origin[edges] for _, edges in found)
+        self._shown = [full.effect[origin[origin != ADDED]] for origin in origins]
+        self._costs = np.diff(first)[1:] + _MOVES
+        fixed = len(network.cause) + len(full.cause) // 8 + _MOVES
+        self._budget = 4 * max(self._costs.sum(), fixed)
+        self.work = int(self._budget + self._costs.sum() + fixed)
+        """The most that one world takes, in edges."""
+        self._worlds, self._done = 0, np.zeros(len(surprises))
+        self._share(np.full(len(surprises), 2.0))
+
+    def adapt(self, worlds: int, slowness: Floats) -> None:
+        """After a round of `worlds`. `slowness` is, for each node, how many worlds make one draw."""
+        self._worlds += worlds
+        self._done += worlds * self._sweeps
+        slowest = np.array([slowness[nodes].max(initial=0) for nodes in self._shown])
+        self._share(self._done / self._worlds * slowest / _WORLDS_PER_DRAW)
+
+    def _share(self, need: Floats) -> None:
+        need = need * min(1, self._budget / (need @ self._costs or 1))
+        self._sweeps = sweeps = np.maximum(need, 1).round().astype(np.int64)
+        region = np.repeat(np.arange(len(need)), sweeps)
+        when = (np.arange(len(region)) - (np.cumsum(sweeps) - sweeps)[region] + 0.5) / sweeps[region]
+        self.tour = self.tour._replace(order=np.append(0, 1 + region[np.argsort(when, kind="stable")]))
+
+
+def _upstream(
+    finding: int, first: list[int], source: list[int], sampled: list[bool], lengths: list[float], size: int
+) -> tuple[Ints, Ints]:
+    """The nodes nearest to a finding and the edges into them, until `size` of those are sampled ones."""
+    nodes: dict[int, None] = {0: None}
+    edges: list[int] = []
+    pending, count = [(0.0, finding)], 0
+    while pending and count < size and len(nodes) < 2 * size:
+        distance, node = heapq.heappop(pending)
+        if node not in nodes and distance <= _FURTHEST:
+            nodes[node] = None
+            for edge in range(first[node], first[node + 1]):
+                heapq.heappush(pending, (distance + lengths[edge], source[edge]))
+                edges.append(edge)
+                count += sampled[edge]
+    return np.array(list(nodes)[1:]), np.array(sorted(edges), dtype=np.int64)
+
+
+def _partners(core: Core, surprises: Ints, members: list[Ints]) -> Ints:
+    """Through nodes spread over each region: other surprises whose regions hold them, or their readers."""
+    network, rng = core.network, np.random.default_rng(0)
+    owners: dict[int, list[int]] = {}
+    for finding, nodes in zip(surprises.tolist(), members, strict=True):
+        for node in nodes.tolist():
+            owners.setdefault(node, []).append(finding)
+    first_reader, readers = network.readers
+    partners = np.repeat(np.append(0, surprises)[:, None], _PARTNERS, axis=1)
+    for row, nodes in zip(partners[1:], members, strict=True):
+        found = []
+        for node, pick in zip(
+            rng.choice(nodes, 2 * _PARTNERS).tolist(), rng.random(2 * _PARTNERS), strict=True
+        ):
+            low, high = first_reader[node], first_reader[node + 1]
+            if len(owners[node]) > 1:
+                found.append(owners[node][int(pick * len(owners[node]))])
+            elif high > low and pick < 0.25:
+                found.append(network.effect[readers[low + int(4 * pick * (high - low))]])
+        if found := [other for other in found if core.finding[other] and other != row[0]]:
+            row[:] = np.resize(found, _PARTNERS)
+    return partners
