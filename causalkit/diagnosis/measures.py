@@ -148,8 +148,11 @@ def _ratios(circuit: Circuit, given: Weights) -> tuple[float, Floats] | None:
     if log_evidence == -math.inf:
         return None
     assert found is not None
-    # A small ratio may come of a subtraction. A run with that outcome made certain tells it from zero.
-    for slot in np.flatnonzero((found[0] < 1e-6) & (circuit.chance > 0)):
+    # A ratio that is small beside its choice's largest may come of a subtraction. A run with that outcome
+    # made certain gives all its digits, and tells it from zero.
+    largest = np.ones(len(circuit.origin))
+    np.maximum.at(largest, circuit.choice, found[0])
+    for slot in np.flatnonzero((found[0] < 1e-6 * largest[circuit.choice]) & (circuit.chance > 0)):
         chance = np.where(circuit.choice == circuit.choice[slot], 0.0, circuit.chance)
         chance[slot] = 1
         found[0, slot] = math.exp(batch.run(chance).log_evidence[0] - log_evidence)

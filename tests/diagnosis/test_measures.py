@@ -79,6 +79,12 @@ def test_importance_equals_enumeration(seed, observed):
     check_against_enumeration(diagram, random_query(diagram, seed) if observed else {"do": {}})
 
 
+@pytest.mark.parametrize("seed", [251, 371, 699])
+def test_a_rare_link_in_a_loop_keeps_its_digits(seed):
+    diagram = random_diagram(seed, effects=3, links=5, rare=True)
+    check_against_enumeration(diagram, random_query(diagram, seed) if seed % 3 else {"do": {}})
+
+
 def test_signs_and_infinities():
     found = ck.importance(ck.parse_rules("IF a(0.1) AND NOT b(0.2) THEN top (CF=0.5)\nPr(idle) = 0.3"), "top")
     assert list(found) == ["a", "idle", "b"]

@@ -29,6 +29,14 @@ def test_effects_strangers_and_cleared_faults_go():
     assert [str(link) for link in part.links] == ["f -> s", "Leak(t)"]
 
 
+def test_a_limit_keeps_a_distant_fault_before_nearer_effects():
+    diagram = ck.parse_rules("IF f(0.1) THEN a\nIF a THEN b\nIF b THEN s")
+    for at in range(20):
+        diagram.add_link("s", f"echo{at}")
+        diagram.add_link(f"echo{at}", "s", 0.5)
+    assert {"f", "a", "b", "s"} < set(ck.relevant(diagram, {"s": True}, limit=6).events)
+
+
 def test_a_limit_keeps_the_symptom_and_its_likeliest_causes():
     diagram = ck.Diagram()
     for at in range(1, 30):

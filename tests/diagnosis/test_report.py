@@ -88,7 +88,9 @@ def check_against_enumeration(diagram, query, k):
         fitting = [w for w, weight in found if key in _explanations(diagram, [(w, weight)])]
         for path in explanation.paths:
             assert path.events[-len(path.links) :] == tuple(link.effect for link in path.links)
-            assert (path.origin == "fault") == (path.events[0] in explanation.faults)
+            assert (path.origin == "fault") == (
+                path.events[0] in explanation.faults.keys() - query["do"].keys()
+            )
             assert all(
                 any(holds(diagram, link.cause, w) and w[link.effect] for w in fitting) for link in path.links
             )
