@@ -11,10 +11,11 @@ from ...model import TooLarge
 from .. import exact
 from ..problem import Answer, Effort, Problem
 from ..progress import progress
+from .bounds import Bounds
 from .brackets import Bracket
 from .formula import Formula
 from .measure import Ruler
-from .rounds import Bounds, Rounds
+from .rounds import Rounds
 from .truncation import Exhausted, Workspace
 
 SECONDS_PER_WORK = 1e-7
@@ -82,8 +83,9 @@ def _finish(problem: Problem, bounds: Bounds, seconds: float) -> bool:
         mean = plan.run(problem.weights[None]).marginals[0]
     except TooLarge:
         return False
-    error = FINISH_ERROR * mean + (1e-306 if bounds.relative else 1e-14)
-    bounds.narrow(wide, np.column_stack([mean - error, mean, mean + error]))
+    for place, value in zip(wide, mean.tolist(), strict=True):
+        error = FINISH_ERROR * value + (1e-306 if bounds.relative else 1e-14)
+        bounds.narrow([place], value - error, value, value + error)
     return True
 
 

@@ -75,12 +75,12 @@ class Pass:
             for item in waiting.pop(number, ()):
                 yield item, self._take(item)
 
-    def both(self, a: Bracket, b: Bracket, scale: float | None = None) -> Bracket:
-        """a AND b. Branches are dropped if small beside `scale`: by default, beside the result itself."""
-        inner, exact = self._conjoin(a.inner, b.inner, False, scale)
+    def both(self, a: Bracket, b: Bracket, least: float | None = None) -> Bracket:
+        """a AND b. `least`, if given, replaces the floor by a plain probability."""
+        inner, exact = self._conjoin(a.inner, b.inner, False, least)
         if exact and a.exact and b.exact:
             return Bracket(inner, inner)
-        return Bracket(inner, self._conjoin(a.outer, b.outer, True, scale)[0])
+        return Bracket(inner, self._conjoin(a.outer, b.outer, True, least)[0])
 
     def either(self, a: Bracket, b: Bracket) -> Bracket:
         return ~self.both(~a, ~b)
@@ -94,11 +94,11 @@ class Pass:
             heapq.heappush(heap, (joined.size, index, joined))
         return heap[0][2] if heap else CERTAIN
 
-    def _conjoin(self, f: Bdd, g: Bdd, up: bool, scale: float | None) -> tuple[Bdd, bool]:
+    def _conjoin(self, f: Bdd, g: Bdd, up: bool, least: float | None) -> tuple[Bdd, bool]:
         self.tick()
-        if scale is None:
-            scale = min(f.chance * g.chance, (~f).chance + (~g).chance)
-        found, exact = self.space.conjoin(f, g, up, self.floor * scale, self.width)
+        if least is None:
+            least = self.floor * min(f.chance * g.chance, (~f).chance + (~g).chance)
+        found, exact = self.space.conjoin(f, g, up, least, self.width)
         self.rounded |= not exact
         return found, exact
 

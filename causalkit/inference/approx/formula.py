@@ -11,7 +11,10 @@ import numpy as np
 from ..circuit import FALSE, NO_SLOT, ODD, TRUE, Circuit
 from ..problem import Problem
 from .loops import OUTSIDE, Factor, Loop, Terms
+from .truncation import Exhausted
 
+MOST_GATES = 1_500_000
+"""At about 500 bytes each."""
 UNKNOWN = 2
 """A literal of which nothing is known, not even that it has one value wherever it is read."""
 
@@ -30,6 +33,8 @@ class Formula:
     targets: list[int]
     evidence: list[int]
     """The posterior is the probability given that all these literals hold."""
+    observed: set[int]
+    """The numbers that the evidence may depend on."""
     depth: int
     """How many leaves there were before any were merged."""
 
@@ -51,6 +56,9 @@ class Formula:
         self.depth = len(self.leaves)
         while self._merge_gates() + self._merge_leaves():
             pass
+        self.observed = self.cone(self.evidence)
+        if UNKNOWN >> 1 in self.observed:  # it may stand for any leaf
+            self.observed = set(range(self.count))
 
     def _leaf(self, off: float, on: float) -> int:
         if not (off and on):
@@ -75,6 +83,8 @@ class Formula:
         if key not in self._shared:
             self._shared[key], self.gates[self.count] = 2 * self.count, Gate(need, open_)
             self.count += 1
+            if len(self.gates) > MOST_GATES:
+                raise Exhausted
             if len(self.gates) % 1024 == 0:
                 self._tick()
         return self._shared[key] ^ negate

@@ -12,6 +12,8 @@ from .truncation import HIGH, LEVEL, LOW, Bdd, Table
 
 ROUNDING = 2.0**-49
 """Sixteen times the relative error of one operation: enough for all that a level, or a leaf, goes through."""
+TINY = 1e-323
+"""More than underflow can take from one result."""
 
 
 class Span(NamedTuple):
@@ -19,6 +21,11 @@ class Span(NamedTuple):
 
     low: float
     high: float
+
+    @property
+    def undecided(self) -> float:
+        """The log of the difference between the two probabilities."""
+        return self.high + math.log(-math.expm1(self.low - self.high))
 
 
 class Ruler:
@@ -44,7 +51,7 @@ class Ruler:
             # The paths that skip a level leave its leaf at its prior.
             skipping = 1 - flows[levels].sum(axis=1, keepdims=True)
             shares = flows[levels] + skipping * np.exp(self.log_odds[levels])
-            error = 8 * self._error(total) + ROUNDING * len(bdd.nodes)
+            error = 8 * log_error(total, self.depth) + ROUNDING * len(bdd.nodes)
             with np.errstate(divide="ignore"):
                 ends.append(total + np.log(np.maximum(shares + side * error, 0)))
         return [
@@ -56,12 +63,13 @@ class Ruler:
         _log_chances(bdd.nodes, self.log_odds, logs)
         return logs
 
-    def _error(self, log: float) -> float:
-        """A sum passes on a weighted mean of its terms' errors, and adds a rounding of its own size."""
-        return ROUNDING * (self.depth + 1) * (8 - log) if log > -math.inf else 0.0
-
     def _outwards(self, low: float, high: float) -> Span:
-        return Span(float(low - self._error(low)), float(high + self._error(high)))
+        return Span(float(low - log_error(low, self.depth)), float(high + log_error(high, self.depth)))
+
+
+def log_error(log: float, depth: int) -> float:
+    """A sum passes on a weighted mean of its terms' errors, and adds a rounding of its own size."""
+    return ROUNDING * (depth + 1) * (8 - log) if log > -math.inf else 0.0
 
 
 def share(yes: Span, no: Span) -> tuple[float, float, float]:
@@ -72,7 +80,7 @@ def share(yes: Span, no: Span) -> tuple[float, float, float]:
     # Inner diagrams miss far less than outer ones add, and both miss much the same share.
     odds = yes.low - no.low if min(yes.low, no.low) > -math.inf else None
     mean = _logistic(odds) if odds is not None else (low + high) / 2
-    return max(0.0, low * (1 - ROUNDING) - 1e-323), mean, min(1.0, high * (1 + ROUNDING) + 1e-323)
+    return max(0.0, low * (1 - ROUNDING) - TINY), mean, min(1.0, high * (1 + ROUNDING) + TINY)
 
 
 def _logistic(odds: float) -> float:

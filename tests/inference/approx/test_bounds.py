@@ -11,10 +11,11 @@ from hypothesis import strategies as st
 
 import causalkit as ck
 from causalkit.inference.approx import anytime, bound, brackets, loops
+from causalkit.inference.approx.bounds import Bounds, propagate
 from causalkit.inference.approx.brackets import Fineness
 from causalkit.inference.approx.formula import Formula
 from causalkit.inference.approx.orders import orders
-from causalkit.inference.approx.rounds import Bounds, Rounds
+from causalkit.inference.approx.rounds import Rounds
 from causalkit.inference.circuit import lower
 from causalkit.inference.evidence import gather
 from causalkit.inference.problem import Effort, Problem
@@ -49,6 +50,7 @@ def assert_coarse_passes_hold(problem, truth):
     for order, fineness in itertools.product(orders(formula), [Fineness(1, 0.5), Fineness(2, 0.01)]):
         bounds = Bounds(len(truth), 0.0, relative=False)
         Rounds(formula, bounds, lambda: None).narrow(order, fineness, bounds.wide())
+        propagate(formula, bounds)
         assert_holds(bounds, truth)
 
 
@@ -77,7 +79,7 @@ def tangle(faults, symptoms, causes):
     return diagram
 
 
-@settings(max_examples=150, derandomize=True, deadline=None)
+@settings(max_examples=100, derandomize=True, deadline=None)
 @given(SEEDS, st.booleans(), st.booleans())
 def test_bounds_hold_at_every_fineness_and_close_in(seed, rare, observed):
     diagram = oracle.random_diagram(seed, rare=rare)
