@@ -24,6 +24,8 @@ from .similarity import Equal, Similarity, SimilarityTable, chosen, measures
 from .weights import checked_weights, rough_weights
 
 _WEIGHTINGS = ("auto", "equal", "rough-set")
+_BRACKETED = r"^\(.*\)$"
+"""An absent element or a fuzzy number, which may stand among plain numbers."""
 _GROWTH = 1.01
 """Weights are learnt again once the cases have grown by this factor."""
 
@@ -51,7 +53,7 @@ class CaseBase:
         if isinstance(frame, str | os.PathLike):
             from ..tables import read_table
 
-            file, frame = str(frame), read_table(frame, encoding=encoding)
+            file, frame = str(frame), read_table(frame, encoding=encoding, verbatim=_BRACKETED)
         elif encoding is not None:
             raise ModelError("an encoding applies only to a file")
         elif isinstance(frame, pd.DataFrame):

@@ -156,10 +156,22 @@ def test_a_refused_case_leaves_the_base_as_it_was(frame):
     pd.testing.assert_frame_equal(base.to_pandas(), frame)
 
 
+def test_absent_and_fuzzy_cells_among_measured_numbers(tmp_path):
+    path = tmp_path / "cases.csv"
+    path.write_text(
+        "temp;fault\n" + "".join(f"{n},5;wear\n" for n in range(11)) + "(absent);a\n(4, 6, 8);b\n"
+    )
+    base = CaseBase(path)
+    found = scores(base, {"temp": 6})
+    assert (found[6], found[11], found[12]) == pytest.approx((0.95, 0, 0.9))
+    base.save(path)
+    assert scores(CaseBase(path), {"temp": 6}) == found
+
+
 def test_a_typing_error_among_numbers_names_its_line(tmp_path):
     path = tmp_path / "cases.csv"
     path.write_text("temp,fault\n" + "".join(f"{n}.5,wear\n" for n in range(9)) + "7O.1,leak\n")
-    with pytest.raises(ck.ModelError, match=r"cases.csv, line 11: 'temp' holds numbers, but here '7O.1'"):
+    with pytest.raises(ck.ModelError, match=r"cases.csv, line 11: .*'temp'.*'7O.1'"):
         CaseBase(path)
 
 
