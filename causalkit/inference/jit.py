@@ -1,4 +1,4 @@
-"""How kernels are compiled: cached on disk, and free of the interpreter lock so that threads can share them."""
+"""How kernels are compiled: cached on disk, and free of the interpreter lock so that threads share them."""
 
 import logging
 import os
@@ -22,7 +22,7 @@ def kernel(function: _Function) -> _Function:
 
 
 def lean(function: _Function) -> _Function:
-    """A kernel that allocates nothing. Like all it calls, it counts no references, which can cost more than the work."""
+    """A kernel that allocates nothing, and so counts no references, which can cost more than its work."""
     compiled = kernel(function)
     getattr(compiled, "targetoptions", {})["_nrt"] = False
     return compiled

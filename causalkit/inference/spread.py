@@ -1,22 +1,28 @@
 """Forward spread: from the outcomes of the choices to the nodes that hold, 64 worlds to a machine word."""
 
-from typing import TypeAlias
-
 import numpy as np
-from numpy.typing import NDArray
 
 from .circuit import NO_SLOT, ODD, Circuit, Ints
+from .coins import ALL, NONE, Bits, toss
 from .jit import kernel
-
-Bits: TypeAlias = NDArray[np.uint64]
-
-NONE, ALL = np.uint64(0), np.uint64(2**64 - 1)
 
 
 def draw(circuit: Circuit, words: int, rng: np.random.Generator) -> Bits:
     """(slots, words): which slots are on, in `64 * words` worlds drawn from the priors."""
-    on = np.empty((len(circuit.chance), words), dtype=np.uint64)
-    _draw(circuit.first_slot, circuit.chance, rng, on)
+    chance, rank = circuit.chance, np.arange(len(circuit.chance)) - circuit.first_slot[circuit.choice]
+    levels = [np.flatnonzero(rank == level) for level in range(1, rank.max(initial=0) + 1)]
+    at_least = chance.copy()
+    for slots in reversed(levels):
+        at_least[slots - 1] += at_least[slots]
+    # Each slot is drawn as if the one below it were on, and then is on only where that one is.
+    p, q = np.ones(len(chance)), np.zeros(len(chance))
+    for slots in levels:
+        below = np.where(at_least[slots - 1] > 0, at_least[slots - 1], 1.0)
+        p[slots], q[slots] = at_least[slots] / below, chance[slots - 1] / below
+    on = np.empty((len(chance), words), dtype=np.uint64)
+    toss(p, q, rng.integers(2**64, size=1, dtype=np.uint64), on)
+    for slots in levels[1:]:
+        on[slots] &= on[slots - 1]
     return on
 
 
@@ -83,26 +89,3 @@ def spread_into(
                     if not queued[reader[at]]:
                         queue[(head + waiting) % size], queued[reader[at]] = reader[at], True
                         waiting += 1
-
-
-@kernel
-def _draw(first_slot: Ints, chance: NDArray[np.float64], rng: np.random.Generator, on: Bits) -> None:
-    """A slot is on with a chance given the one below it. The rarer case is found by geometric skips."""
-    words = on.shape[1]
-    for choice in range(len(first_slot) - 1):
-        for word in range(words):
-            on[first_slot[choice], word] = ALL
-        for slot in range(first_slot[choice] + 1, first_slot[choice + 1]):
-            stop, go = chance[slot - 1], 0.0
-            for higher in range(slot, first_slot[choice + 1]):
-                go += chance[higher]
-            for word in range(words):
-                on[slot, word] = ALL if go > stop else NONE
-            if min(go, stop) > 0:
-                rate = -np.log1p(-min(go, stop) / (go + stop))
-                world = np.floor(rng.standard_exponential() / rate)
-                while world < 64 * words:
-                    on[slot, int(world) >> 6] ^= np.uint64(1) << np.uint64(int(world) & 63)
-                    world += 1 + np.floor(rng.standard_exponential() / rate)
-            for word in range(words):
-                on[slot, word] &= on[slot - 1, word]

@@ -7,7 +7,6 @@ exactly. Needs a POSIX system.
 
 import argparse
 import json
-import multiprocessing
 import resource
 import statistics
 import time
@@ -18,6 +17,7 @@ import numpy as np
 
 import causalkit as ck
 from tests.benchmarks.large_models import looped_grid, sparse_plant, two_layer
+from tests.benchmarks.peers import agrum_net, apart
 
 SECONDS = (0.2, 1, 5)
 PEERS = ("GibbsSampling", "ImportanceSampling", "LoopyBeliefPropagation")
@@ -46,59 +46,11 @@ def reference_cases(folder):
     return found
 
 
-def apart(work, limit):
-    """The result of `work` in a process of its own; None if that fails or passes the limit."""
-    receiver, sender = multiprocessing.Pipe(duplex=False)
-    process = multiprocessing.get_context("fork").Process(target=lambda: sender.send(work()))
-    process.start()
-    sender.close()
-    try:
-        return receiver.recv() if receiver.poll(limit) else None
-    except EOFError:
-        return None
-    finally:
-        process.kill()
-        process.join()
-
-
-def bayes_net(diagram, names):
-    """For pyAgrum: the named events and their causes. An OR of many links becomes a chain of small ones."""
-    import pyagrum as gum
-
-    links = {name: [] for name in diagram.events}
-    for link in diagram.links:
-        links[link.effect].append(link)
-    net, ids = gum.BayesNet(), {}
-
-    def add(name, leak, causes):
-        node = net.add(gum.LabelizedVariable(name, "", 2))
-        silent = np.array(1 - leak)
-        for cause, strength in causes:
-            net.addArc(cause, node)
-            silent = np.multiply.outer([1, 1 - strength], silent)
-        net.cpt(node).fillWith(np.stack([silent, 1 - silent], axis=-1).ravel().tolist())
-        return node
-
-    def build(name):
-        if name not in ids:
-            event = diagram.events[name]
-            leak = event.prior[1] if event.basic else sum(k.strength for k in links[name] if k.cause is None)
-            causes = [(build(link.cause), link.strength) for link in links[name] if link.cause is not None]
-            while len(causes) > 8:
-                causes = [(add(f"{name} {len(causes)}", 0.0, causes[:8]), 1.0), *causes[8:]]
-            ids[name] = add(name, leak, causes)
-        return ids[name]
-
-    for name in names:
-        build(name)
-    return net
-
-
 def largest_error(method, seconds, diagram, evidence, exact):
     if method in PEERS:
         import pyagrum as gum
 
-        engine = getattr(gum, method)(bayes_net(diagram, [*evidence, *exact]))
+        engine = getattr(gum, method)(agrum_net(diagram, [*evidence, *exact]))
         engine.setEvidence({name: int(value) for name, value in evidence.items()})
         engine.setMaxTime(seconds)
         engine.setEpsilon(1e-12)

@@ -48,7 +48,7 @@ def looped_grid(side=30, seed=0):
 
 
 def two_layer(faults=500, symptoms=2000, present=60, seed=0, related=True):
-    """Faults over symptoms, with 40 seen absent. The present ones come from a few faults, or from anywhere."""
+    """Faults over symptoms, with 40 seen absent. The present ones share a few faults, if `related`."""
     rng, diagram = random.Random(seed), ck.Diagram()
     causes, names = (
         [f"fault {index}" for index in range(faults)],

@@ -7,9 +7,8 @@ import numpy as np
 
 from ...model import ImpossibleEvidence
 from ..circuit import ODD, TRUE, Floats, Ints
+from ..coins import Bits, toss
 from ..logic import Logic
-from ..spread import Bits
-from .coins import toss
 from .findings import core_of
 from .guide import flattened, guides, learned_guides, prior_chances
 from .moves import run
@@ -78,7 +77,7 @@ class Chains:
         return sums
 
     def learn(self, worlds: int, summary: Summary) -> None:
-        """After a round of `worlds`: aim half the proposals at what any chain has met, and share out effort."""
+        """After a round of `worlds`: aim proposals at what any chain has met, and share out the effort."""
         self.recorded += worlds * len(self.chains)
         fired = np.sum([chain.edges["times_fired"] for chain in self.chains.values()], axis=0) / self.recorded
         learned = learned_guides(self.core, fired, summary.mean[self.core.node])

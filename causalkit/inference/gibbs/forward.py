@@ -6,8 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..circuit import ODD, TRUE, Floats, Ints
-from ..spread import ALL, Bits
-from .coins import toss
+from ..coins import ALL, Bits, toss
 from .network import Flags, Network
 from .rare import take_turns
 

@@ -6,8 +6,8 @@ They only steer proposals. Their errors cost time, never accuracy.
 import numpy as np
 
 from ..circuit import ODD, TRUE, Floats, Ints
+from ..jit import lean
 from .findings import Core
-from .lean import lean
 from .network import Flags
 
 POWERS = (1.0, 0.6, 0.25, 0.03)

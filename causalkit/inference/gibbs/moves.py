@@ -3,11 +3,9 @@
 import numpy as np
 
 from ..circuit import Floats, Ints
-from ..jit import helper
-from ..spread import Bits
-from .coins import uniform
+from ..coins import Bits, uniform
+from ..jit import helper, lean
 from .findings import ADDED
-from .lean import lean
 from .proofs import FORCE_BACK, NEW, OLD, PIVOTS, RELEASE_BACK, STACK, walk
 from .regions import Tour
 from .world import Records, conclude, settle
@@ -143,7 +141,7 @@ def _reprove(
     stream: Bits,
 ) -> None:
     """Swap a proof of the pivots for another, by the rule of Metropolis and Hastings."""
-    guide, partial = guides[int(uniform(stream) * len(guides))], uniform(stream) < 0.3
+    guide, partial = guides[int(uniform(stream) * len(guides))], uniform(stream) < 0.5
     tapes[STACK, 0] = 0
     low, high, ratio, bar = len(edges), len(edges), 0.0, 0.0
     for stage in range(FORCE_BACK + 1):

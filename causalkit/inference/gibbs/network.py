@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..circuit import FALSE, NO_SLOT, ODD, TRUE, Circuit, Floats, Ints
-from ..spread import Bits, spread_into
+from ..coins import Bits
+from ..spread import spread_into
 
 Flags = NDArray[np.bool_]
 

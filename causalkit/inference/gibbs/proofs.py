@@ -9,10 +9,8 @@ valid as long as each walk knows the chance of the decisions that it made.
 import numpy as np
 
 from ..circuit import ODD, Floats
-from ..jit import helper
-from ..spread import Bits
-from .coins import uniform
-from .lean import lean
+from ..coins import Bits, uniform
+from ..jit import helper, lean
 from .world import Records, holds
 
 # The four walks of a move. Odd ones follow the guide, and even ones what holds in the world.
@@ -138,7 +136,7 @@ def walk(
             met = cause.visit == nodes[0].visit
             options[0] = 0.0 if fires else guide[coins + 2 * index + 1] if guided else not edge.on
             options[1] = _promise(nodes, guide, literal, stage, partial)
-            options[2] = partial and not met and holds(nodes, literal)
+            options[2] = (2.5 if guided else 0.25) if partial and not met and holds(nodes, literal) else 0.0
             option, term = _decide(options, 3, tape, stage, stream)
             if term == -np.inf:
                 return term

@@ -8,12 +8,9 @@ and the steps add up to the whole. So an event that one rare edge can cause is m
 import numpy as np
 
 from ..circuit import ODD, Floats, Ints
-from ..jit import helper
-from ..spread import ALL, Bits
-from .lean import lean
+from ..coins import ALL, NONE, Bits
+from ..jit import helper, lean
 from .network import Flags
-
-_NONE = np.uint64(0)
 
 
 @helper
@@ -76,7 +73,7 @@ def take_turns(
                     # levels[k] marks the worlds in which more than k of the edges so far fire.
                     top = max(need[node], 1)
                     for level in range(top):
-                        levels[level] = _NONE
+                        levels[level] = NONE
                     for edge in range(first[node], first[node + 1]):
                         fires = (holds[cause[edge] >> 1] ^ np.uint64(-(cause[edge] & 1))) & on[edge]
                         lowest = max(0, top - first[node + 1] + edge - 1)

@@ -1,16 +1,17 @@
-"""Where a chain spends its effort: on the edges just upstream of each surprising finding.
+"""Where a chain spends its effort: on the edges around the causes of each surprising finding.
 
 Between two recorded worlds, every edge is swept once and each region as often as its mixing needs.
 """
 
 import heapq
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from ..circuit import Floats, Ints
 from .findings import ADDED, Core
-from .network import Network
+from .network import Flags, Network
 
 _FURTHEST = 6.0
 """In nats of weakness along a path, with each edge counting at most one."""
@@ -40,10 +41,8 @@ class Regions:
     def __init__(self, full: Network, core: Core, surprises: Ints) -> None:
         network = core.network
         sampled = (network.q > 0) & ~core.finding[network.effect]
-        graph = network.first.tolist(), (network.cause >> 1).tolist(), sampled.tolist()
-        lengths = np.minimum(-np.log(network.p), 1.0).tolist()
         size = int(np.clip(3 * sampled.sum() // (len(surprises) + 1), *_SIZES))
-        found = [_upstream(finding, *graph, lengths, size) for finding in surprises.tolist()]
+        found = list(_surroundings(core, sampled, surprises, size))
         parts = [np.flatnonzero(sampled), *(edges[sampled[edges]] for _, edges in found)]
         first = np.cumsum([0, *map(len, parts)])
         partners = _partners(core, surprises, [nodes for nodes, _ in found])
@@ -51,7 +50,7 @@ class Regions:
             np.arange(len(parts)), np.append(0, surprises), first, np.concatenate(parts), partners
         )
         # By way of the edges, since many nodes of the full network are merged away in the core.
-        origins = (core.origin[edges] for _, edges in found)
+        origins = (core.origin[edges[np.isin(network.effect[edges], nodes)]] for nodes, edges in found)
         self._shown = [full.effect[origin[origin != ADDED]] for origin in origins]
         self._costs = np.diff(first)[1:] + _MOVES
         fixed = len(network.cause) + len(full.cause) // 8 + _MOVES
@@ -76,22 +75,39 @@ class Regions:
         self.tour = self.tour._replace(order=np.append(0, 1 + region[np.argsort(when, kind="stable")]))
 
 
-def _upstream(
-    finding: int, first: list[int], source: list[int], sampled: list[bool], lengths: list[float], size: int
-) -> tuple[Ints, Ints]:
-    """The nodes nearest to a finding and the edges into them, until `size` of those are sampled ones."""
-    nodes: dict[int, None] = {0: None}
-    edges: list[int] = []
-    pending, count = [(0.0, finding)], 0
-    while pending and count < size and len(nodes) < 2 * size:
-        distance, node = heapq.heappop(pending)
-        if node not in nodes and distance <= _FURTHEST:
-            nodes[node] = None
-            for edge in range(first[node], first[node + 1]):
-                heapq.heappush(pending, (distance + lengths[edge], source[edge]))
-                edges.append(edge)
-                count += sampled[edge]
-    return np.array(list(nodes)[1:]), np.array(sorted(edges), dtype=np.int64)
+def _surroundings(core: Core, sampled: Flags, surprises: Ints, size: int) -> Iterator[tuple[Ints, Ints]]:
+    """For each finding, its nearest causes; and the edges into and onward from those, `size` of them sampled.
+
+    The onward edges count because a cause cannot rise while they would carry it to something seen absent.
+    """
+    network = core.network
+    first, source, effect = network.first.tolist(), (network.cause >> 1).tolist(), network.effect.tolist()
+    first_reader, readers = (array.tolist() for array in network.readers)
+    lengths, counted = np.minimum(-np.log(network.p), 1.0).tolist(), sampled.tolist()
+    summed = core.finding[network.effect].tolist()
+    for finding in surprises.tolist():
+        met, edges, count = {(0, False)}, set(), 0
+        pending = [(0.0, finding, False)]
+        while pending and count < size and len(met) < 3 * size:
+            distance, node, onward = heapq.heappop(pending)
+            if distance > _FURTHEST or (node, onward) in met:
+                continue
+            met.add((node, onward))
+            if onward:
+                steps = [
+                    edge for edge in readers[first_reader[node] : first_reader[node + 1]] if not summed[edge]
+                ]
+            else:
+                steps = list(range(first[node], first[node + 1]))
+                heapq.heappush(pending, (distance, node, True))
+            for edge in steps:
+                heapq.heappush(
+                    pending, (distance + lengths[edge], (effect if onward else source)[edge], onward)
+                )
+                count += counted[edge] and edge not in edges
+                edges.add(edge)
+        causes = [node for node, onward in met if node and not onward]
+        yield np.array(sorted(causes)), np.array(sorted(edges), dtype=np.int64)
 
 
 def _partners(core: Core, surprises: Ints, members: list[Ints]) -> Ints:

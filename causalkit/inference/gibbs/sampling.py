@@ -10,11 +10,11 @@ import numpy as np
 from numba.core import event
 
 from ..circuit import Floats, Ints
+from ..coins import streams
 from ..logic import Logic
 from ..problem import Answer, Effort, Problem
 from ..progress import progress
 from .chains import Chains
-from .coins import streams
 from .crew import Crew, TimeUp
 from .forward import Forward, forward
 from .network import Network, recast

@@ -9,9 +9,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ..circuit import ODD
-from ..jit import helper
+from ..jit import helper, lean
 from .findings import Core
-from .lean import lean
 
 Records: TypeAlias = Any
 """A structured array. Kernels read its fields as attributes."""

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from causalkit.inference.circuit import lower
-from causalkit.inference.gibbs.coins import streams, toss
+from causalkit.inference.coins import streams, toss
 from causalkit.inference.gibbs.findings import Core
 from causalkit.inference.gibbs.network import recast
 from causalkit.inference.gibbs.tally import STREAMS, Tally
@@ -24,7 +24,9 @@ def test_a_world_kept_up_to_date_equals_one_spread_afresh():
         network = recast(lower(random_diagram(seed, basics=4, effects=7, links=22)))
         count = len(network.cause)
         nodes, edges, lists = blank_world(
-            Core(network, np.zeros(network.size, bool), np.arange(network.size), np.arange(count), np.arange(0))
+            Core(
+                network, np.zeros(network.size, bool), np.arange(network.size), np.arange(count), np.arange(0)
+            )
         )
         edges["on"] = network.q == 0
         settle(nodes, edges, lists, 0, count)

@@ -66,7 +66,8 @@ HARD = {
         {"z": True},
     ),
     "cut sets that share nothing": (
-        "IF a(1e-9) AND b(1e-9) AND c(1e-9) THEN top\nIF d(1e-13) AND e(2e-14) THEN top\nIF f(1e-27) THEN top",
+        "IF a(1e-9) AND b(1e-9) AND c(1e-9) THEN top\n"
+        "IF d(1e-13) AND e(2e-14) THEN top\nIF f(1e-27) THEN top",
         {"top": True},
     ),
     "one common cause against three separate ones": (

@@ -1,13 +1,17 @@
 """Random numbers inside kernels: SplitMix64 (Steele, Lea and Flood 2014), whose state is one word."""
 
+from typing import TypeAlias
+
 import numpy as np
+from numpy.typing import NDArray
 
-from ..circuit import Floats
-from ..jit import helper
-from ..spread import ALL, Bits
-from .lean import lean
+from .circuit import Floats
+from .jit import helper, lean
 
-_NONE, _ONE = np.uint64(0), np.uint64(1)
+Bits: TypeAlias = NDArray[np.uint64]
+
+NONE, ALL = np.uint64(0), np.uint64(2**64 - 1)
+_ONE = np.uint64(1)
 _RARE = 1 / 128
 
 
@@ -33,27 +37,27 @@ def uniform(stream: Bits) -> float:
 
 @lean
 def toss(p: Floats, q: Floats, stream: Bits, on: Bits) -> None:
-    """Fill `on`, (edges, words), with bits that are 1 with chance `p`."""
+    """Fill `on`, (coins, words), with bits that are 1 with chance `p` and 0 with chance `q`."""
     words = on.shape[1]
-    for edge in range(len(p)):
-        usual, chance = ALL if p[edge] > q[edge] else _NONE, min(p[edge], q[edge])
+    for coin in range(len(p)):
+        usual, chance = ALL if p[coin] > q[coin] else NONE, min(p[coin], q[coin])
         if chance < _RARE:
             for word in range(words):
-                on[edge, word] = usual
+                on[coin, word] = usual
             if chance > 0:
                 scale = 1 / np.log1p(-chance)
                 world = np.floor(np.log(uniform(stream)) * scale)
                 while world < 64 * words:
-                    on[edge, int(world) >> 6] ^= _ONE << np.uint64(int(world) & 63)
+                    on[coin, int(world) >> 6] ^= _ONE << np.uint64(int(world) & 63)
                     world += 1 + np.floor(np.log(uniform(stream)) * scale)
             continue
         # 64 uniform numbers are compared with `chance` digit by digit, until each has differed from it.
         digits = np.int64(chance * 2.0**62)
         for word in range(words):
-            below, tied, place = _NONE, ALL, 61
+            below, tied, place = NONE, ALL, 61
             while place >= 0 and (place > 53 or tied):
                 differs = tied & random_word(stream)
                 below |= differs & np.uint64(-(digits >> place & 1))
                 tied ^= differs
                 place -= 1
-            on[edge, word] = below ^ usual
+            on[coin, word] = below ^ usual
