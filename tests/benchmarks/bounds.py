@@ -2,7 +2,7 @@
 
 python -m tests.benchmarks.bounds FOLDER [SET ...]
 
-FOLDER holds `aralia/`, `loops/`, `promedas/`, `rare/` and `two-layer/`: models, each beside a .json of answers.
+FOLDER holds `aralia/`, `loops/`, `promedas/`, `rare/` and `two-layer/`: models beside .json answers.
 A SET is one of those, or `nus9601`. Times leave out reading the file.
 """
 

@@ -1,20 +1,24 @@
 """A problem as plain Boolean gates over independent two-valued leaves, with its evidence as conditions."""
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterable
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from ..circuit import FALSE, NO_SLOT, ODD, TRUE, Circuit
+from ..exact.gates import merge_gates, restructure
+from ..exact.net import VIEW, Net, is_pinned
+from ..exact.simplify import simplify
 from ..problem import Problem
 from .loops import OUTSIDE, Factor, Loop, Terms
 from .truncation import Exhausted
 
 MOST_GATES = 1_500_000
 """At about 500 bytes each."""
+MOST_RESTRUCTURED = 10_000
+"""Restructuring cannot stop at a deadline, so larger nets go without."""
 UNKNOWN = 2
 """A literal of which nothing is known, not even that it has one value wherever it is read."""
 
@@ -35,26 +39,32 @@ class Formula:
     """The posterior is the probability given that all these literals hold."""
     observed: set[int]
     """The numbers that the evidence may depend on."""
+    count: int
+    """Numbers are below this. 1 is UNKNOWN, and a gate has a higher one than its inputs."""
     depth: int
     """How many leaves there were before any were merged."""
 
     def __init__(self, problem: Problem, tick: Callable[[], None]) -> None:
         self._tick = tick
-        circuit, known = problem.circuit, problem.known
-        self.gates, self.leaves, self.count = {}, {}, 2
+        weighed, targets = problem.weighed.tolist(), problem.targets.tolist()
+        net = simplify(problem.circuit, [*weighed, *targets], problem.known, True)
+        merge_gates(net)
+        if len(net.nodes) < MOST_RESTRUCTURED:
+            restructure(net)
+        self.gates, self.leaves, self.evidence, self.count = {}, {}, [], 2
         self._shared: dict[tuple[int, ...], int] = {}
-        literal = self._translate(circuit, known)
-        self.targets = [int(not known[n]) if n in known else literal[n] for n in problem.targets.tolist()]
-        self.evidence = []
-        for node, weights in zip(problem.weighed.tolist(), problem.weights.tolist(), strict=True):
+        literal = self._translate(net, problem.circuit)
+        asked = {node: literal[item >> 1] ^ (item & 1) for node, item in net.literal.items()}
+        self.targets = [asked[node] for node in targets]
+        for node, weights in zip(weighed, problem.weights.tolist(), strict=True):
             # The less favoured value gets through by luck.
             less, more = sorted(weights)
-            favoured = literal[node] ^ (weights[0] > weights[1])
+            favoured = asked[node] ^ (weights[0] > weights[1])
             self.evidence.append(self._gate(1, [favoured, self._leaf(more - less, less)]))
         self.evidence = [item for item in dict.fromkeys(self.evidence) if item != TRUE]
         self._keep_what_is_read()
         self.depth = len(self.leaves)
-        while self._merge_gates() + self._merge_leaves():
+        while self._merge_leaves():
             pass
         self.observed = self.cone(self.evidence)
         if UNKNOWN >> 1 in self.observed:  # it may stand for any leaf
@@ -89,47 +99,57 @@ class Formula:
                 self._tick()
         return self._shared[key] ^ negate
 
-    def _slots(self, circuit: Circuit) -> dict[int, int]:
-        """The literal of each slot: the slot below is on, and the choice goes one step further."""
-        chance, first, on = circuit.chance.tolist(), circuit.first_slot.tolist(), {NO_SLOT: TRUE}
-        for start, stop in pairwise(first):
-            on[start] = TRUE
-            for slot in range(start + 1, stop):
-                on[slot] = self._gate(2, [on[slot - 1], self._leaf(chance[slot - 1], sum(chance[slot:stop]))])
-        return on
+    def _translate(self, net: Net, circuit: Circuit) -> dict[int, int]:
+        """The literal of each true-or-false node. What the net has pinned joins the evidence."""
+        chance, first, choice = (a.tolist() for a in (circuit.chance, circuit.first_slot, circuit.choice))
+        literal, slots = {0: TRUE}, {NO_SLOT: TRUE}
+        planes: dict[int, list[int]] = {}
 
-    def _translate(self, circuit: Circuit, known: dict[int, bool]) -> list[int]:
-        """The literal of each node, in the worlds that fit the evidence upstream of it."""
-        on = self._slots(circuit)
-        need, first, source, slot = (
-            array.tolist() for array in (circuit.need, circuit.first_edge, circuit.literal, circuit.slot)
-        )
-        literal, read = [FALSE] * circuit.size, [FALSE] * circuit.size
-        chance = circuit.chance.tolist()
-        order, starts = (array.tolist() for array in circuit.blocks)
+        def on(slot: int) -> int:
+            """The slot below is on, and the choice goes one step further."""
+            if slot not in slots:
+                start, stop = first[choice[slot]], first[choice[slot] + 1]
+                slots[start] = TRUE
+                for at in range(start + 1, stop):
+                    further = self._leaf(chance[at - 1], sum(chance[at:stop]))
+                    slots[at] = self._gate(2, [slots[at - 1], further])
+            return slots[slot]
 
-        def fires(edge: int) -> int:
-            return self._gate(2, [read[source[edge] >> 1] ^ (source[edge] & 1), on[slot[edge]]])
+        def fires(cause: int, slot: int) -> int:
+            holds = literal[cause >> 1] ^ (cause & 1)
+            return holds if slot == NO_SLOT else self._gate(2, [holds, on(slot)])
 
-        def term(edge: int, inside: set[int]) -> Terms:
-            if source[edge] >> 1 not in inside:
-                return {OUTSIDE: Factor(fires(edge), 1.0)}
-            strength = 1.0 if slot[edge] == NO_SLOT else chance[slot[edge]]
-            return {frozenset([source[edge] >> 1]): Factor(on[slot[edge]], strength)}
+        def term(cause: int, slot: int) -> Terms:
+            if cause >> 1 in literal:
+                return {OUTSIDE: Factor(fires(cause, slot), 1.0)}
+            return {frozenset([cause >> 1]): Factor(on(slot), 1.0 if slot == NO_SLOT else chance[slot])}
 
-        for start, stop in pairwise(starts):
-            edges = {node: range(first[node], first[node + 1]) for node in order[start:stop]}
-            node = order[start]
-            if len(edges) == 1:  # it still reads as false, which is right for a node that is its own cause
-                literal[node] = self._gate(need[node], [fires(edge) for edge in edges[node]])
+        def within(steps: list[int], states: int) -> int:
+            """`steps` has a literal for each "state s or higher"; `states` has a bit for each state."""
+            states &= (1 << len(steps) - 1) - 1
+            turns = [s for s in range(len(steps)) if (states ^ states << 1) >> s & 1]
+            runs = zip(turns[::2], turns[1::2], strict=True)
+            return self._gate(1, [self._gate(2, [steps[low], steps[high] ^ 1]) for low, high in runs])
+
+        for block in reversed(net.blocks(list(net.nodes))):
+            node = net.nodes[number := block[0]]
+            if len(block) > 1 or any(cause >> 1 == number for cause, _ in node.edges):
+                nodes = {n: (net.nodes[n].need, [term(*edge) for edge in net.nodes[n].edges]) for n in block}
+                literal |= Loop(self._gate, UNKNOWN, len(block)).solve(nodes)
+            elif node.need == VIEW:
+                literal[number] = within(planes[node.edges[0][0] >> 1], node.states)
+            elif node.size > 2:
+                fired = [
+                    [fires(cause, slot + up) for cause, slot in node.edges] for up in range(node.size - 1)
+                ]
+                planes[number] = [TRUE, *(self._gate(1, plane) for plane in fired), FALSE]
             else:
-                # Inside its own loop a node seen false stops the spread, but one seen true must not start it.
-                inside = {node for node in edges if known.get(node, True)}
-                nodes = {node: (need[node], [term(edge, inside) for edge in edges[node]]) for node in edges}
-                for node, solved in Loop(self._gate, UNKNOWN, len(nodes)).solve(nodes).items():
-                    literal[node] = solved
-            for node in edges:
-                read[node] = int(not known[node]) if node in known else literal[node]
+                literal[number] = self._gate(node.need, [fires(*edge) for edge in node.edges])
+        for number, node in net.nodes.items():
+            if node.need != VIEW and is_pinned(node):
+                self.evidence.append(
+                    within(planes.get(number) or [TRUE, literal[number], FALSE], node.states)
+                )
         return literal
 
     def _keep_what_is_read(self) -> None:
@@ -147,29 +167,6 @@ class Formula:
                 seen |= new
                 stack += new
         return seen
-
-    def _merge_gates(self) -> int:
-        """Put the inputs of an AND or OR into its only reader, if that is of the same kind."""
-        gates, before = self.gates, len(self.gates)
-        readers = Counter(item >> 1 for gate in gates.values() for item in gate.inputs)
-        readers.update(item >> 1 for item in [*self.targets, *self.evidence])
-        for number in reversed(list(gates)):
-            if number not in gates or gates[number].need not in (1, len(gates[number].inputs)):
-                continue
-            is_or, stack, inputs = gates[number].need == 1, gates[number].inputs[::-1], []
-            while stack:
-                item = stack.pop()
-                inner = gates.get(item >> 1)
-                if (
-                    inner
-                    and readers[item >> 1] == 1
-                    and inner.need == (1 if is_or ^ (item & 1) else len(inner.inputs))
-                ):
-                    stack += [deeper ^ (item & 1) for deeper in reversed(gates.pop(item >> 1).inputs)]
-                else:
-                    inputs.append(item)
-            gates[number] = Gate(1 if is_or else len(inputs), inputs)
-        return before - len(gates)
 
     def _merge_leaves(self) -> int:
         """Make one leaf of those that are only ever read together, all in an AND or all in an OR."""

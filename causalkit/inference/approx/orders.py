@@ -7,6 +7,7 @@ from .formula import Formula
 
 
 def orders(formula: Formula) -> list[list[int]]:
+    """Depth first in three ways; rare leaves first, which suits loops; and causes before effects."""
     gates, leaves = formula.gates, formula.leaves
     readers = Counter(item >> 1 for gate in gates.values() for item in gate.inputs)
     size: dict[int, float] = {}

@@ -88,8 +88,8 @@ class Rounds:
             evidence[group] = sweep.every([solved.pop(item) for item in self.groups[group]])
             if (span := ruler.span(evidence[group])).high > span.low + self.bounds.tolerance:
                 loose[group] = span
-            spans = ruler.leaves(evidence[group], [level[item >> 1] for item in leaves[group]])
-            for item, (false, true) in zip(leaves[group], spans, strict=True):
+            halves = ruler.leaves(evidence[group], [level[item >> 1] for item in leaves[group]])
+            for item, (false, true) in zip(leaves[group], halves, strict=True):
                 self.bounds.narrow(
                     places.pop(item), *(share(false, true) if item & 1 else share(true, false))
                 )
