@@ -34,17 +34,22 @@ def bound(problem: Problem, effort: Effort, finish: bool = True) -> Answer:
     _compile()
     bounds = Bounds(len(problem.targets), effort.tolerance, relative=not len(problem.weighed))
     clock, next_try = _Clock(effort.seconds), FIRST_TRY
+
+    def tick() -> None:
+        """One pass can outlast the deadline, so the exact finish must be able to cut in."""
+        nonlocal finish, next_try
+        clock.tick()
+        if finish and (spent := rounds.space.work * SECONDS_PER_WORK) > next_try:
+            next_try = 6 * spent
+            clock.close()
+            if _finish(problem, bounds, min(4 * spent, clock.left())):
+                finish = False
+                raise Exhausted
+
     with clock, suppress(Exhausted):
-        rounds = Rounds(Formula(problem, clock.tick), bounds, clock.tick)
+        rounds = Rounds(Formula(problem, clock.tick), bounds, tick)
         for _ in rounds.run():
             clock.note = f"{len(bounds.wide())} of {len(problem.targets)} still too wide"
-            spent = rounds.space.work * SECONDS_PER_WORK
-            if finish and spent > next_try:
-                next_try = 6 * spent
-                clock.close()
-                if _finish(problem, bounds, min(4 * spent, clock.left())):
-                    finish = False
-                    break
     if finish and bounds.wide() and clock.left() > 0:
         _finish(problem, bounds, clock.left())
     return Answer("approx", bounds.mean, bounds.low, bounds.high, converged=not bounds.wide())
@@ -73,7 +78,8 @@ class _Clock(ExitStack):
 
 def _finish(problem: Problem, bounds: Bounds, seconds: float) -> bool:
     """Settle the wide targets exactly, if that fits in about so many seconds."""
-    wide = bounds.wide()
+    if not (wide := bounds.wide()):
+        return True
     try:
         plan = exact.plan(
             problem.circuit, problem.weighed, problem.targets[wide], problem.known, seconds=seconds
