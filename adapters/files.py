@@ -7,13 +7,14 @@ from importlib import import_module, resources
 from pathlib import Path
 
 from ..atomic import replacing
+from ..collector import collector_paused
 from ..model import Diagram, ModelError, Place
 from ..model.names import Names
 from .rules import format_rules, parse_rules
 from .rules.build import build
 from .rules.statements import Statement
 from .rules.syntax import read_statements
-from .text import FilePath, collector_paused, read_text
+from .text import FilePath, read_text
 
 _RULES, _SHEET, _FAULT_TREE, _NETWORK, _PROBLOG = "rules", "sheets", "openpsa", "pgmpy", "problog"
 _READ = {

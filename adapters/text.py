@@ -1,6 +1,5 @@
 """Opening model files and tables, with the errors and limits that all formats share."""
 
-import gc
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,18 +12,6 @@ FilePath: TypeAlias = str | os.PathLike[str]
 
 MAX_BYTES = 100_000_000
 """The largest model file. 100,000 rules take about 4 MB."""
-
-
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """Reading makes many objects and few cycles, and the search for cycles would take a third of the time."""
-    running = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if running:
-            gc.enable()
 
 
 def check_size(path: FilePath) -> None:

@@ -1,4 +1,4 @@
-"""The meaning of a diagram by brute force, sharing no code with the engines, and random diagrams to try it on."""
+"""The meaning of a diagram by brute force, sharing no code with the engines, and random diagrams."""
 
 import itertools
 import math
@@ -233,7 +233,7 @@ def flat(posterior):
 
 
 def assert_exact(diagram, query, ask):
-    """`ask()` gives what enumeration does, to nine digits, or finds the evidence impossible just when it is."""
+    """`ask()` gives what enumeration does, to nine digits, or rightly finds the evidence impossible."""
     expected, log_evidence = posterior(diagram, **query)
     if expected is None:
         with pytest.raises(ImpossibleEvidence):

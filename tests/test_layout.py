@@ -6,7 +6,18 @@ from importlib.util import resolve_name
 from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
-LAYERS = ["atomic", "model", "inference", "diagnosis", "learning", "display", "examples", "adapters", "cli"]
+LAYERS = [
+    "atomic",
+    "collector",
+    "model",
+    "inference",
+    "diagnosis",
+    "learning",
+    "display",
+    "examples",
+    "adapters",
+    "cli",
+]
 
 
 def modules():

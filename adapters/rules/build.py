@@ -6,10 +6,10 @@ premise is a gate. Each rule is one link, and its certainty factor is the streng
 
 from collections.abc import Callable, Iterable, Iterator
 
+from ...collector import collector_paused
 from ...model import And, AtLeast, Compare, Condition, Diagram, Gate, ModelError, Not, Or, Place, Xor
 from ...model.links import Strength
 from ...model.names import fold
-from ..text import collector_paused
 from .statements import Formula, Mention, Prior, Rule, Statement, States, Test
 from .syntax import Parser, read_statements
 from .tokens import Quoted, to_number

@@ -6,8 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from ..inference.evidence import Evidence, gather
-from ..inference.exact import plan
-from ..inference.exact.planning import LONGEST
+from ..inference.exact import LONGEST, plan
 from ..inference.methods import checked_effort, estimate, run_exactly
 from ..inference.posterior import Posterior
 from ..inference.problem import Effort, Problem

@@ -17,6 +17,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from ..collector import collector_paused
 from ..model import And, AtLeast, Condition, Diagram, Gate, Link, Not, Xor
 from ..model.conditions import event_of
 from ..model.loops import components
@@ -34,7 +35,7 @@ NO_SLOT = -1
 
 @dataclass(frozen=True, eq=False)
 class Circuit:
-    """Nodes and choices. Loops are read as least fixed points; no edge inside one is negated or enters XOR."""
+    """Nodes and choices. A loop is a least fixed point; no edge inside one is negated or enters XOR."""
 
     need: Ints
     """(nodes,)"""
@@ -70,6 +71,11 @@ class Circuit:
         return np.repeat(np.arange(len(self.origin)), np.diff(self.first_slot))
 
     @cached_property
+    def binary(self) -> Ints:
+        """The first slot of each choice that has two outcomes."""
+        return np.asarray(self.first_slot[:-1][np.diff(self.first_slot) == 2])
+
+    @cached_property
     def lists(self) -> tuple[list[int], list[list[Edge]], list[float]]:
         """(need, the (literal, slot) of the edges into each node, chance), for Python to walk."""
         edges = list(zip(self.literal.tolist(), self.slot.tolist(), strict=True))
@@ -96,6 +102,7 @@ class Circuit:
         return order, first, first_reader, self.target[inside][by_source]
 
 
+@collector_paused()
 def lower(diagram: Diagram, do: Mapping[str, int] | None = None, extra: Iterable[Condition] = ()) -> Circuit:
     """Lower a diagram, with the events in `do` cut from their causes and set to a state.
 

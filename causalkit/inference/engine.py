@@ -113,7 +113,7 @@ class Engine:
         one_by_one = bool(self._sources or sources or self.plan is None)
         positions = frames.match_columns(self.diagram, list(frame.columns), self.observed)
         unseen = frames.Column([], np.full(len(frame), frames.UNSEEN))
-        columns = {name: unseen for name in self.observed} | {
+        columns = dict.fromkeys(self.observed, unseen) | {
             name: frames.read_column(events[name], frame.iloc[:, at], one_by_one)
             for name, at in positions.items()
         }

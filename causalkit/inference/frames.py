@@ -87,5 +87,5 @@ def state_weights(event: Event, column: Column, rows: Ints) -> Floats:
     state = np.array([*column.values, UNSEEN])[column.which[rows], None]
     allowed = (state == np.arange(event.size)) | (state == UNSEEN)
     if not event.states:
-        return allowed[:, None, :].astype(np.float64)
+        return np.asarray(allowed[:, None, :], dtype=np.float64)
     return np.stack([np.ones(allowed.shape), allowed], axis=2)

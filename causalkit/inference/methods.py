@@ -39,8 +39,8 @@ def solve(problem: Problem, method: str, effort: Effort) -> Answer | None:
     start = time.monotonic()
     if method in ("auto", "exact"):
         try:
-            limit = {"seconds": effort.seconds} if method == "auto" else {}
-            plan = exact.plan(problem.circuit, problem.weighed, problem.targets, problem.known, **limit)
+            limit = effort.seconds if method == "auto" else exact.LONGEST
+            plan = exact.plan(problem.circuit, problem.weighed, problem.targets, problem.known, seconds=limit)
             return run_exactly(plan, problem.weights)
         except TooLarge:
             if method == "exact":

@@ -100,10 +100,10 @@ def present(
     posterior = Posterior(findings, rows, answer)
     if method == "auto" and not answer.converged:
         raise TooLarge(
-            f"this query is too large to answer exactly, and {answer.method} did not reach the tolerance of "
-            f"{effort.tolerance:g} in {effort.seconds:g} s (its widest interval is "
-            f"{np.max(answer.high - answer.low, initial=0):.2g}); try more seconds, a wider tolerance or fewer "
-            f"targets, or method='{answer.method}' to take the estimate as it is",
+            f"this query is too large to answer exactly, and {answer.method} did not reach the tolerance "
+            f"of {effort.tolerance:g} in {effort.seconds:g} s (its widest interval is "
+            f"{np.max(answer.high - answer.low, initial=0):.2g}); try more seconds, a wider tolerance or "
+            f"fewer targets, or method='{answer.method}' to take the estimate as it is",
             posterior,
         )
     return posterior

@@ -11,7 +11,7 @@ class Place(NamedTuple):
     line: int | None = None
 
     def __str__(self) -> str:
-        return ", ".join(filter(None, [self.file, self.line and f"line {self.line}"]))
+        return ", ".join(filter(None, [self.file, f"line {self.line}" if self.line else None]))
 
 
 class CausalKitError(Exception):

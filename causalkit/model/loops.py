@@ -39,7 +39,7 @@ def find_loops(events: Mapping[str, Event], links: Iterable[Link]) -> tuple[tupl
                 back = list(rustworkx.dijkstra_shortest_paths(_graph(len(names), edges), end, start)[start])
             raise ModelError(
                 f"the loop {' -> '.join(names[index] for index in [start, *back])} has no meaning: "
-                f"it runs through the condition '{link.cause}', which can turn false as {names[start]!r} rises",
+                f"it runs through the condition '{link.cause}', which can turn false again",
                 link.place,
             )
     own_cause = {start for start, end in edges if start == end}

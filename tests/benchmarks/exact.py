@@ -148,9 +148,7 @@ def compiled(path):
         theirs.append(
             peers.timed(lambda _, rival=rival: peers.agrum_answer(rival, evidence, targets), other)[0]
         )
-    print(
-        f"\n| New evidence on {path.stem} | causalkit, ms | pyAgrum, ms | Ratio |\n| --- | ---: | ---: | ---: |"
-    )
+    print(f"\n| New evidence on {path.stem} | ms | pyAgrum, ms | Ratio |\n| --- | ---: | ---: | ---: |")
     for label, seconds in (("one query", ours_one), (f"a row of {len(frame):,} distinct ones", ours_row)):
         print(f"| {label} | {1e3 * seconds:.3g} | {1e3 * min(theirs):.3g} | {min(theirs) / seconds:.0f}x |")
 
@@ -161,9 +159,7 @@ def warm_up():
     import problog.sdd_formula
     import pyagrum  # noqa: F401
 
-    from causalkit.inference.exact import decision
-
-    del pgmpy, problog, decision
+    del pgmpy, problog
     ck.query(large_models.looped_grid(6)[0])
     ck.query(ck.parse_rules("IF a(1e-200) THEN b\nIF b THEN c WITH 0.5\nIF c THEN b"))
     ck.query(ck.parse_rules("IF a(0.5) THEN b"))

@@ -4,11 +4,13 @@ net, simplify, gates    what the evidence and the targets leave of the circuit
 factors, families       the net as small tables; `ranks` gives the states of events in loops
 ordering, tree, search  in which order the tables are multiplied
 schedule, passes        that order as index lists, and the kernel that runs them on `numbers`
-bdd                     the other strategy, a decision diagram
-planning, plans         the choice of strategy; running it with enough precision
+bdd, decision           the other strategy, a decision diagram
+probes                  many unobserved symptoms from one plan
+planning, plans         the choice of `strategy`, and the plan that results
+precision, threads      running a plan
 """
 
-from .planning import plan
+from .planning import LONGEST, plan
 from .plans import Plan, Totals
 
-__all__ = ["Plan", "Totals", "plan"]
+__all__ = ["LONGEST", "Plan", "Totals", "plan"]

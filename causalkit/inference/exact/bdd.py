@@ -16,7 +16,7 @@ ORDERS = ("shared first", "deep first")
 
 
 class Flat(NamedTuple):
-    """Node 0 is false and node 1 true, with a `var` past the last. Every other node comes after its children."""
+    """Node 0 is false and node 1 true, with a `var` past the last. Other nodes come after their children."""
 
     var: Ints
     low: Ints
@@ -25,16 +25,16 @@ class Flat(NamedTuple):
 
 
 def walk(net: Net, roots: Sequence[int], order: str = ORDERS[0]) -> Iterator[tuple[int, int]]:
-    """Depth first from the literals `roots`: (node, slot) for each edge met, and (node, NO_SLOT) on leaving it."""
+    """Depth first from the literals `roots`: (node, slot) for each link, and (node, NO_SLOT) on leaving."""
     nodes = net.nodes
     depth: dict[int, int] = {}
     for number, node in nodes.items():
         depth[number] = 1 + max((depth.get(cause >> 1, 0) for cause, _ in node.edges), default=0)
     readers = Counter(cause >> 1 for node in nodes.values() for cause, _ in node.edges if cause >> 1)
 
-    def urgency(edge: tuple[int, int]) -> tuple[float, ...]:
+    def rank(edge: tuple[int, int]) -> tuple[float, ...]:
         shared, deep = readers[edge[0] >> 1], depth.get(edge[0] >> 1, 0)
-        return (shared, -deep) if order == ORDERS[0] else (deep, shared)
+        return (-shared, deep) if order == ORDERS[0] else (-deep, -shared)
 
     seen = {0}
     stack = [(0, root >> 1, NO_SLOT) for root in reversed(roots)]
@@ -45,9 +45,8 @@ def walk(net: Net, roots: Sequence[int], order: str = ORDERS[0]) -> Iterator[tup
         if cause >= 0 and cause not in seen:
             seen.add(cause)
             stack.append((cause, -1, NO_SLOT))
-            stack += [
-                (cause, literal >> 1, on) for literal, on in sorted(nodes[cause].edges[::-1], key=urgency)
-            ]
+            edges = sorted(nodes[cause].edges, key=rank)
+            stack += [(cause, literal >> 1, on) for literal, on in edges[::-1]]
 
 
 class Functions:
@@ -72,7 +71,7 @@ class Functions:
         return found
 
     def build(self) -> Iterator[float]:
-        """Build every node, a loop by rising to its fixed point. Yields the share done, so that one can give up."""
+        """Build every node, and raise each loop to its fixed point. Yields the share done as it goes."""
         nodes = self._net.nodes
         for loop, members in groupby(self._net.in_order(), key=lambda number: nodes[number].loop):
             block = list(members)

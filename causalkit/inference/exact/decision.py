@@ -1,9 +1,10 @@
 """The second strategy: one decision diagram for the evidence, and one for it together with each target.
 
-Its size cannot be foreseen, so it is built under a budget of nodes. Its sums have no signs, and are in logarithms.
+Its size cannot be foreseen, so it is built under a budget of nodes. Its sums, in logarithms, have no signs.
 """
 
 import math
+import time
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -18,7 +19,7 @@ from .factors import FIRST_CODE, Codes
 from .net import VIEW, Net, is_pinned
 from .passes import DONE, STOP
 
-BYTES_PER_NODE = 40
+BYTES_PER_NODE, SECONDS_PER_NODE = 40, 3e-7
 """While the diagram is built."""
 _MOST_CACHE = 2**23
 
@@ -102,12 +103,12 @@ def compile_net(
     order: str,
     most: int,
 ) -> Decision | float:
-    """The strategy for `targets`, which are by position; or if it takes over `most` nodes, the share that was built."""
+    """The strategy for `targets`, by position; or if it takes over `most` nodes, the share that was built."""
     pinned = [number for number, node in net.nodes.items() if node.need != VIEW and is_pinned(node)]
-    weights = defaultdict(list)
+    weights: dict[int, list[int]] = defaultdict(list)
     for index, number in enumerate(weighed):
         weights[net.literal[number] >> 1] += [codes.weights + 2 * index, codes.weights + 2 * index + 1]
-    # A choice is a chain of variables, "higher than this outcome", and a weight is a variable beside its node.
+    # A choice is a chain of variables, "higher than this outcome". A weight is a variable beside its node.
     spans = [(code, code) for code in weights[0]]
     for number, slot in walk(net, [*(2 * number for number in pinned), *net.literal.values()], order):
         if slot == NO_SLOT:
@@ -125,10 +126,16 @@ def compile_net(
             function &= manager.var(variable[FIRST_CODE + lower])
         return function
 
+    # Operations can also run long without making nodes.
+    deadline = time.thread_time() + 0.5 + 4 * most * SECONDS_PER_NODE
+
+    def spent() -> bool:
+        return manager.approx_num_inner_nodes() > most or time.thread_time() > deadline
+
     functions, done = Functions(net, manager, on), 0.0
     try:
         for done in functions.build():
-            if manager.approx_num_inner_nodes() > most:
+            if spent():
                 return done
         evidence = manager.true() if net.possible else manager.false()
         parts = [functions.among(number, net.nodes[number].states) for number in pinned]
@@ -137,7 +144,7 @@ def compile_net(
             parts.append(functions[net.literal[number]].ite(if_true, if_false))
         for part in sorted(parts, key=lambda part: part.node_level() or 0, reverse=True):
             evidence &= part
-            if manager.approx_num_inner_nodes() > most:
+            if spent():
                 return done / 2
         roots, root_of = [evidence], {}
         for count, (position, number) in enumerate(targets.items()):
@@ -148,7 +155,7 @@ def compile_net(
             else:
                 root_of[codes.markers + position] = len(roots)
                 roots.append(evidence & functions[literal])
-            if manager.approx_num_inner_nodes() > most:
+            if spent():
                 return count / len(targets)
     except MemoryError:
         return done
@@ -159,7 +166,7 @@ def compile_net(
 def _sweep(
     var: Ints, low: Ints, high: Ints, root: int, chances: Floats, logs: Floats, reach: Floats, slopes: Floats
 ) -> None:
-    """Up for the log probability of each node, then down for the derivatives of the root's, relative to it."""
+    """Up for the log probability of each node, then down for the root's relative derivatives."""
     logs[0], logs[1] = -np.inf, 0.0
     for node in range(2, len(var)):
         logs[node] = _log_sum(

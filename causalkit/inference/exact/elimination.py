@@ -32,7 +32,7 @@ class Elimination:
         if tree.cost > _WORTH_ROOTING and wanted.sum() == 1:
             tree = tree.rooted(int(wanted.argmax()))
         found = schedule(factors, tree, wanted)
-        return found and cls(found, signed)
+        return cls(found, signed) if found else None
 
     @property
     def width(self) -> int:

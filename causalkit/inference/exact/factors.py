@@ -187,7 +187,7 @@ class _Builder:
             self.rule(1, [self.counter(node)], NO_SLOT, own, node.loop)
 
     def counter(self, node: Node) -> int:
-        """A wide gate in a loop, as small gates that count its inputs. Those from outside are counted outside."""
+        """A wide gate in a loop, as small gates that count its inputs, those from outside first."""
         net = self.net
         inputs = sorted((net.nodes[cause >> 1].loop == node.loop, cause) for cause, _ in node.edges)
         reached = {0: TRUE}

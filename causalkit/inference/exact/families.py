@@ -18,7 +18,7 @@ def family(net: Net, node: Node) -> tuple[list[int], Ints] | None:
     if all(slot == NO_SLOT for _, slot in node.edges):
         return None
     states: dict[int, list[int]] = {}
-    rows = []
+    rows: list[dict[int, int]] = []
     for cause, _ in node.edges:
         if cause <= FALSE:
             return None

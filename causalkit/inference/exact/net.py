@@ -120,7 +120,7 @@ def _looped(circuit: Circuit) -> set[int]:
 
 
 def _read_planes(net: Net, planes: range, edges: list[Edge], looped: bool) -> None:
-    """One many-state node with a view for each plane. In a loop, each link's outcome is such a node instead."""
+    """A many-state node with a view for each plane. In a loop, each link's outcome is such a node instead."""
     size = len(planes) + 1
     every = (1 << size) - 1
     if not looped:

@@ -49,7 +49,7 @@ def _eliminate(
     best: Floats,
     clique: Ints,
 ) -> int:
-    """`arcs` holds the linked lists of neighbours, `pairs` hashes the edges, `best` is a tournament of scores.
+    """`arcs` links the lists of neighbours, `pairs` hashes the edges, `best` is a tournament of scores.
 
     Each round joins a clique: first each factor's variables, then each eliminated variable's neighbours.
     """

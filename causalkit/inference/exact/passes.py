@@ -32,7 +32,7 @@ def run(
 ) -> None:
     """For each row of values `high + low`, fill a row of `out`.
 
-    It gets log P(evidence), the log of how much the sum cancelled, then each asked derivative over P(evidence).
+    It gets log P(evidence), the log of the cancellation, then each asked derivative over P(evidence).
     The second is the sum of |entry * derivative| over P(evidence); it is infinite after an underflow.
     Another thread may read the steps done in `watch[DONE]`, and set `watch[STOP]`.
     """
@@ -105,7 +105,7 @@ def run(
 def _multiply(
     steps: Ints, number: int, indices: NDArray[np.int32], tables: Numbers, scratch: Numbers, back: bool
 ) -> None:
-    """Add up a step's product in `scratch`, or going `back`, the derivatives of its two tables side by side."""
+    """Add up a step's product in `scratch`, or going `back`, the derivatives of its two tables."""
     step, u = steps[number], np.uint64
     left, right, product, beside = u(step[START]), u(step[START + 1]), u(step[START + 2]), u(step[ENTRIES])
     first_a, first_b, first_c = u(step[LISTS]), u(step[LISTS + 1]), u(step[LISTS + 2])

@@ -6,16 +6,20 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ...collector import collector_paused
 from ...model import TooLarge
 from ..circuit import FALSE, NO_SLOT, TRUE, Circuit, Ints
+from .bdd import ORDERS
+from .decision import BYTES_PER_NODE, SECONDS_PER_NODE, compile_net
 from .elimination import Elimination
 from .factors import Codes, factorise
 from .gates import merge_gates, restructure
 from .net import Net, read
-from .plans import Part, Plan, bytes_text, first_bits, memory_limit
+from .plans import Plan
 from .probes import Probes, causes_of
 from .search import Search
 from .simplify import simplify
+from .strategy import Part, bytes_text, first_bits, memory_limit
 
 LONGEST = 600.0
 """The estimated seconds for one run past which a plan is refused, unless the caller sets fewer."""
@@ -27,11 +31,11 @@ _WITHIN_REACH = 200
 """By how much a long search may hope to cut the cost."""
 _SECONDS_PER_EDGE = 2e-5
 """To take one edge through planning."""
-_SECONDS_PER_NODE = 3e-7
 _FIRST_NODES, _MOST_NODES = 2_000_000, 40_000_000
 _NEARLY_BUILT = 0.9
 
 
+@collector_paused()
 def plan(
     circuit: Circuit,
     weighed: Ints,
@@ -44,7 +48,7 @@ def plan(
 ) -> Plan:
     """Plan for the marginals of `targets` under any weights on `weighed`, in the worlds that fit `known`.
 
-    `runs` is how often it is expected to run. Raises TooLarge if a run would take over `seconds`, or the memory.
+    `runs` is how often it should run. Raises TooLarge if a run would take over `seconds`, or the memory.
     """
     empty = Plan(circuit, np.asarray(weighed), np.asarray(targets), dict(known or {}), ratios, ())
     parts = _Planner(empty, runs, seconds).parts()
@@ -88,11 +92,7 @@ class _Planner:
         if whole.search.stake < _WITHIN_REACH * self.stake and self.stake > _CHEAP:
             whole.search.improve(min(_LONG_SEARCH, self.stake / 10))
             self.offer(self.eliminate(whole))
-        if (
-            built
-            and max(built.values()) > _NEARLY_BUILT
-            and self.stake > 2 * _FIRST_NODES * _SECONDS_PER_NODE
-        ):
+        if built and max(built.values()) > _NEARLY_BUILT and self.stake > 2 * _FIRST_NODES * SECONDS_PER_NODE:
             self.decide(whole, _MOST_NODES, [max(built, key=built.__getitem__)])
         if not self.best:
             raise TooLarge(
@@ -122,7 +122,9 @@ class _Planner:
 
     def eliminate(self, trial: _Trial) -> list[Part]:
         tree = trial.search.best
-        strategy = tree and Elimination.along(tree, trial.search.factors, self.codes, self.query.ratios)
+        strategy = (
+            Elimination.along(tree, trial.search.factors, self.codes, self.query.ratios) if tree else None
+        )
         if strategy is None:
             self.needs = f"about 10^{math.log10(tree.cost):.0f} operations" if tree else self.needs
             return []
@@ -135,7 +137,7 @@ class _Planner:
         )
 
     def apart(self, whole: _Trial) -> list[Part]:
-        """Targets that the evidence does not depend on widen the tree for nothing: take them a few at a time."""
+        """Targets that no evidence depends on widen the tree for nothing: take them a few at a time."""
         above = read(self.circuit, [*self.weighed, *self.query.known], False).nodes
         later = {at: node for at, node in whole.targets.items() if not self.is_cheap(node, above, whole.net)}
         if len(later) < 2 - bool(above) or self.query.ratios:
@@ -176,10 +178,8 @@ class _Planner:
         simple[circuit.target[circuit.literal != TRUE]] = False
         simple[[node for node in above if node < circuit.size]] = True
         fits = circuit.need == 1
-        binary = np.diff(circuit.first_slot)[circuit.choice] == 2
-        fits[
-            circuit.target[~simple[circuit.literal >> 1] | (circuit.slot != NO_SLOT) & ~binary[circuit.slot]]
-        ] = False
+        plain = (circuit.slot == NO_SLOT) | np.isin(circuit.slot - 1, circuit.binary)
+        fits[circuit.target[~(simple[circuit.literal >> 1] & plain)]] = False
         symptoms = {position: node for position, node in later.items() if fits[node]}
         if not symptoms or not self.query.known:
             return []
@@ -198,11 +198,8 @@ class _Planner:
         return [Part(Probes(shared, list(symptoms.values()), self.codes), np.array(list(symptoms)))]
 
     def decide(self, trial: _Trial, most: int, orders: Sequence[str] = ()) -> dict[str, float]:
-        """Try a decision diagram in each order. Returns the share that each built, unless one was finished."""
-        from .bdd import ORDERS
-        from .decision import BYTES_PER_NODE, compile_net
-
-        most = int(min(most, self.stake / _SECONDS_PER_NODE / 3, memory_limit() / BYTES_PER_NODE / 1.5))
+        """Try a decision diagram in each order. Returns the share that each built, if none finished."""
+        most = int(min(most, self.stake / SECONDS_PER_NODE / 3, memory_limit() / BYTES_PER_NODE / 1.5))
         built: dict[str, float] = {}
         # The chain of variables for a many-state choice does not give the ratio of an outcome.
         if self.query.ratios and any(node.size > 2 for node in trial.net.nodes.values()):

@@ -1,4 +1,4 @@
-"""Unobserved symptoms answered apart: that one is absent is a weight on each of its causes, so one plan serves all."""
+"""Unobserved symptoms: that one is absent is a weight on each of its causes, so one plan serves them all."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -76,7 +76,7 @@ class Projections:
             return self._without(count, event)
         first = self(count, (1 << count) - 1 - (1 << event))
         rest = self(count - 1, mask & ((1 << event) - 1) | mask >> (event + 1) << event)
-        return rest[first >> 1] ^ (first & 1)
+        return np.asarray(rest[first >> 1] ^ (first & 1))
 
     def _without(self, count: int, event: int) -> Map:
         _, parent, place, _ = _orders(count)

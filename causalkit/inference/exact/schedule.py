@@ -54,7 +54,7 @@ class Schedule:
 
     @cached_property
     def indices(self) -> NDArray[np.int32]:
-        """All the lists in one array, to which the steps then point. An entry is twice an index, plus a sign bit."""
+        """All the lists in one array, to which the steps then point. An entry is 2 * index + a sign bit."""
         keys, which = self.projections
         ends = self.listed + np.cumsum([0, *_COUNTS[keys[:, 0]]])
         indices = np.empty(ends[-1], dtype=np.int32)
@@ -112,7 +112,7 @@ def _fill(
     steps: Ints,
     indices: NDArray[np.int32],
 ) -> tuple[int, int, float]:
-    """Walk the tree, children first. `shape` has each variable's extent, then stride, in a step's three tables."""
+    """Walk the tree, children first. `shape` has each variable's extents, then strides, in three tables."""
     start, entries, needed, visited, stack = tables[0], tables[1], tables[2], tables[3], tables[4]
     factors = len(first) - 1
     for table in range(factors):

@@ -24,7 +24,7 @@ _SPARE = 6
 
 @dataclass(frozen=True, eq=False)
 class Tree:
-    """The factors are tables 0, 1, ...; each later table is the product of two others, and the last is the root."""
+    """The factors are tables 0, 1, ...; each later one is a product of two, and the last is the root."""
 
     children: Ints
     """(tables, 2)"""
@@ -64,7 +64,7 @@ class Tree:
 def eliminating(factors: Factors, noise: Floats, folds: tuple[bool, ...]) -> list[Tree]:
     """Trees that follow one least-fill order; none if that is hopeless.
 
-    The tables that share a variable are multiplied smallest first, or with `fold`, one by one into the largest.
+    The tables that share a variable are multiplied smallest first, or with `fold`, largest first.
     """
     position, width = least_fill(factors, noise)
     if width > WIDEST:
@@ -96,7 +96,7 @@ def _build(
     work: Floats,
     scratch: Ints,
 ) -> None:
-    """Bucket elimination. Before the variables' own buckets comes one for each that takes in its unary factors."""
+    """Bucket elimination. Each variable has an earlier bucket too, which takes in its unary factors."""
     factors, count = len(first) - 1, len(position)
     holders, head, following, marked = scratch[0], scratch[1], scratch[2], scratch[3]
     for table in range(factors):

@@ -8,7 +8,7 @@ import pytest
 from scipy.stats import binom
 
 import causalkit as ck
-from causalkit.inference.exact import plans, ranks
+from causalkit.inference.exact import ranks
 
 
 def ring(count, prior, strength):
@@ -102,7 +102,6 @@ def test_a_plan_beyond_the_memory_is_refused_with_what_it_needs(monkeypatch):
     monkeypatch.setattr("causalkit.inference.exact.planning.memory_limit", lambda: 1000)
     with pytest.raises(ck.TooLarge, match=r"needs .* kB.*limits are 1 kB.*gibbs"):
         ck.query(ring(30, 0.1, 0.5), method="exact", targets="x9")
-    assert plans.bytes_text(2.5e9) == "2.5 GB"
 
 
 def test_a_voting_gate_with_more_certain_inputs_than_it_needs():

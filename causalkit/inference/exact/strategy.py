@@ -1,0 +1,65 @@
+"""What the two strategies have in common, and the memory that they may take."""
+
+import math
+import os
+from typing import NamedTuple, Protocol
+
+from ..circuit import Floats, Ints
+from .numbers import DOUBLE, FLOAT
+
+_MOST_BYTES = 5e9
+
+
+class Strategy(Protocol):
+    """A way to find P(evidence) and its derivatives by the codes."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def signed(self) -> bool:
+        """Whether its sums can cancel."""
+
+    @property
+    def width(self) -> int: ...
+
+    @property
+    def operations(self) -> float: ...
+
+    @property
+    def seconds(self) -> float:
+        """About how long one row takes."""
+
+    @property
+    def ticks(self) -> int:
+        """How far one row advances `watch[DONE]`."""
+
+    def memory(self, bits: int) -> float: ...
+
+    def prepare(self) -> object:
+        """Build what runs share. Called once the strategy is chosen."""
+
+    def run(self, high: Floats, low: Floats, bits: int, asked: Ints, out: Floats, watch: Ints) -> None:
+        """As `passes.run`."""
+
+
+class Part(NamedTuple):
+    strategy: Strategy
+    targets: Ints
+    """The positions, among a plan's targets, of those that this part answers. One in no part cannot hold."""
+
+
+def first_bits(strategy: Strategy) -> int:
+    return DOUBLE if strategy.signed else FLOAT
+
+
+def memory_limit() -> float:
+    """The bytes that a plan may take: 5 GB, or half of the machine's memory if that is less."""
+    if not hasattr(os, "sysconf"):
+        return _MOST_BYTES
+    return min(_MOST_BYTES, os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 2)
+
+
+def bytes_text(count: float) -> str:
+    power = min(3, max(1, int(math.log10(count + 1) // 3)))
+    return f"{count / 1000**power:.3g} {'kMG'[power - 1]}B"
