@@ -16,8 +16,8 @@ _RARE = 1 / 128
 
 
 def streams(seed: int, count: int) -> list[Bits]:
-    """The states of `count` independent streams."""
-    return [child.generate_state(1, np.uint64) for child in np.random.SeedSequence(seed).spawn(count)]
+    """The states of `count` independent streams. Each is padded, so that threads share no cache line."""
+    return list(np.random.default_rng(seed).integers(2**64, size=(count, 1, 16), dtype=np.uint64)[:, 0])
 
 
 @helper

@@ -35,7 +35,7 @@ class Core:
     def source(self) -> Flags:
         """(edges,) The sampled edges that need no cause: basic events and leaks."""
         network = self.network
-        return np.logical_and.reduce([network.cause == TRUE, network.q > 0, ~self.finding[network.effect]])
+        return np.asarray((network.cause == TRUE) & (network.q > 0) & ~self.finding[network.effect])
 
 
 def core_of(full: Network, weighed: Ints, weights: Floats) -> Core:

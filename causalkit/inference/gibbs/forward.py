@@ -15,6 +15,7 @@ _BATCH = 16
 """Words drawn together. A rare edge takes its turn in a share of them that grows with its chance."""
 _WORDS_AT_ONCE = 200_000
 _TRIALS = 6
+_NO_LIMIT = 2**62
 _MOST_WORK = 300
 """Per edge and word. Beyond this, turns are not worth their cost."""
 
@@ -39,23 +40,29 @@ class Forward:
                 network, need=abs(network.need), cause=np.where(network.cause & 1, TRUE, network.cause)
             )
         heaviest = np.maximum.accumulate(self.weights[:1, ::-1], axis=1)[:, ::-1].copy()
-        self.reach = self._count(rising, np.full((len(network.p), 1), ALL), heaviest)[0] / 64
+        self.reach = (
+            self._count(rising, np.full((len(network.p), 1), ALL), heaviest, _NO_LIMIT, lambda: None)[0] / 64
+        )
 
     def sample(self, units: int, check: Callable[[], None], index: int) -> Floats:
         """The sums over `units` times `unit` words of one stream."""
         sums = np.zeros(self.network.size)
         for _ in range(units):
             check()
-            sums += self.batch(self.streams[index])[0]
+            sums += self.batch(self.streams[index], check=check)[0]
         return sums
 
-    def batch(self, stream: Bits, limit: int = 2**62) -> tuple[Floats, int]:
+    def batch(
+        self, stream: Bits, limit: int = _NO_LIMIT, check: Callable[[], None] = lambda: None
+    ) -> tuple[Floats, int]:
         """The sums over `unit` words, and the work that they took. No good if that passes `limit`."""
         on = np.empty((len(self.network.p), self.unit), dtype=np.uint64)
         toss(self.network.p, self.network.q, stream, on)
-        return self._count(self.network, on, self.weights, limit)
+        return self._count(self.network, on, self.weights, limit, check)
 
-    def _count(self, network: Network, on: Bits, weights: Floats, limit: int = 2**62) -> tuple[Floats, int]:
+    def _count(
+        self, network: Network, on: Bits, weights: Floats, limit: int, check: Callable[[], None]
+    ) -> tuple[Floats, int]:
         drawn = on[self.rare].T.copy()
         on[self.rare] = 0
         holds = network.spread(on)
@@ -65,6 +72,7 @@ class Forward:
             lists = np.zeros((4, network.size), dtype=np.int64)
             arrays = network.need, network.first, network.cause, network.effect, *network.readers, self.falls
             for word in zip(weights, drawn, on.T.copy(), holds.T.copy(), strict=True):
+                check()
                 work += take_turns(*arrays, self.rare, *word, words, lists, sums, limit - work)
         return sums, work
 
@@ -99,4 +107,4 @@ def forward(network: Network, targets: Ints, trial: Bits, streams: list[Bits]) -
 
 def _may_fall(network: Network) -> Flags:
     """(edges,) Whether the rise of an edge's cause can lower its effect."""
-    return (network.cause & 1 == 1) | (network.need[network.effect] == ODD)  # type: ignore[no-any-return]
+    return np.asarray((network.cause & 1 == 1) | (network.need[network.effect] == ODD))

@@ -38,11 +38,11 @@ def run(
             first, size = tour.first[region], tour.first[region + 1] - tour.first[region]
             if region and uniform(stream) < 0.7:
                 _shift(nodes, edges, lists, tapes, guides[0], tour.finding[region], stream)
-            # The first pivot is the region's finding, and the others are nodes in it or anywhere.
-            for turn in range(1 + int(size / 60 + uniform(stream))):
-                if turn:
+            # The first pivots are the region's finding, and the others are nodes in it or anywhere.
+            for turn in range(tour.proofs[region] + int(size / 100 + uniform(stream))):
+                if turn >= tour.proofs[region]:
                     index = edges[tour.edges[first + int(uniform(stream) * size)]].effect
-                    index = index if turn & 1 else int(uniform(stream) * len(nodes))
+                    index = index if region or turn & 1 else int(uniform(stream) * len(nodes))
                     node = nodes[index]
                     if not (node.rare_if_true if node.holds else node.rare_if_false):
                         continue

@@ -69,7 +69,7 @@ class Network:
     @cached_property
     def inner(self) -> Flags:
         """(edges,) Whether an edge lies on a loop."""
-        return np.equal(self.block[self.cause >> 1], self.block[self.effect])  # type: ignore[no-any-return]
+        return np.asarray(self.block[self.cause >> 1] == self.block[self.effect])
 
     def spread(self, on: Bits) -> Bits:
         """(nodes, words): which nodes hold in each world, given which edges are `on`."""
@@ -130,8 +130,8 @@ def recast(circuit: Circuit) -> Network:
     """
     up_to = circuit.chance.copy()
     rank = np.arange(len(up_to)) - circuit.first_slot[circuit.choice]
-    for slot in np.flatnonzero(rank).tolist():
-        up_to[slot] += up_to[slot - 1]
+    for higher in np.flatnonzero(rank).tolist():
+        up_to[higher] += up_to[higher - 1]
     # The last entries are those of NO_SLOT.
     p, q = np.append(np.zeros(len(up_to)), 1.0), np.append(np.ones(len(up_to)), 0.0)
     np.divide(circuit.chance, up_to, out=p[:-1], where=up_to > 0)

@@ -16,8 +16,8 @@ from .network import Flags, Network
 _FURTHEST = 6.0
 """In nats of weakness along a path, with each edge counting at most one."""
 _SIZES = 24, 400
-_MOVES = 30
-"""The work of the moves that go with each sweep of a region, in edges."""
+_PROOF = 50
+"""The work of a proof, in edges."""
 _PARTNERS = 64
 _WORLDS_PER_DRAW = 2.0
 """How many recorded worlds should be worth one independent draw. Fewer would waste sweeps."""
@@ -30,6 +30,8 @@ class Tour(NamedTuple):
     """The regions to sweep, in turn."""
     finding: Ints
     """(regions,)"""
+    proofs: Ints
+    """(regions,) How many proofs of the finding are proposed with each sweep."""
     first: Ints
     """(regions + 1,) The sampled edges of region r are edges[first[r]:first[r + 1]]."""
     edges: Ints
@@ -46,14 +48,17 @@ class Regions:
         parts = [np.flatnonzero(sampled), *(edges[sampled[edges]] for _, edges in found)]
         first = np.cumsum([0, *map(len, parts)])
         partners = _partners(core, surprises, [nodes for nodes, _ in found])
-        self.tour = Tour(
-            np.arange(len(parts)), np.append(0, surprises), first, np.concatenate(parts), partners
+        # On a loop a proof costs a whole cascade and is seldom accepted; elsewhere it is the cheaper move.
+        proofs = np.array(
+            [1, *(1 + max(len(part) - 2 * network.inner[part].sum(), 0) // 50 for part in parts[1:])]
         )
+        order, finding = np.arange(len(parts)), np.append(0, surprises)
+        self.tour = Tour(order, finding, proofs, first, np.concatenate(parts), partners)
         # By way of the edges, since many nodes of the full network are merged away in the core.
         origins = (core.origin[edges[np.isin(network.effect[edges], nodes)]] for nodes, edges in found)
         self._shown = [full.effect[origin[origin != ADDED]] for origin in origins]
-        self._costs = np.diff(first)[1:] + _MOVES
-        fixed = len(network.cause) + len(full.cause) // 8 + _MOVES
+        self._costs = (np.diff(first) + _PROOF * proofs)[1:]
+        fixed = len(network.cause) + len(full.cause) // 8 + _PROOF
         self._budget = 4 * max(self._costs.sum(), fixed)
         self.work = int(self._budget + self._costs.sum() + fixed)
         """The most that one world takes, in edges."""
