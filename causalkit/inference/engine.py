@@ -11,7 +11,7 @@ from ..model import Condition, Diagram, EvidenceError, TooLarge
 from . import exact, frames
 from .circuit import Circuit, Floats, Ints, lower
 from .evidence import Evidence, Findings, gather, missing_prior, without_prior
-from .methods import checked_effort, estimate, run_exactly
+from .methods import checked_effort, run_exactly, solve
 from .posterior import Posterior
 from .problem import Answer, Effort, Problem
 from .queries import event_names, locate, present
@@ -82,7 +82,7 @@ class Engine:
 
     @property
     def plan(self) -> exact.Plan | None:
-        """Prints its strategy, width, operations and memory. None if the engine estimates."""
+        """Prints its strategy, width, operations and memory. None if each query is solved afresh."""
         return self._main.plan
 
     def query(
@@ -191,7 +191,7 @@ class Engine:
         if compiled.plan:
             return run_exactly(compiled.plan, _weights(compiled, findings))
         problem = Problem(compiled.circuit, *findings.on(compiled.circuit), compiled.targets)
-        return estimate(problem, self._method, self._effort)
+        return solve(problem, self._method, self._effort)
 
     def _findings(
         self, columns: dict[str, frames.Column], rows: Ints, sources: Iterable[Source]

@@ -82,7 +82,7 @@ class Decision:
                     slopes,
                 )
             total = logs[roots[0]]
-            out[row, :2], out[row, 2:] = (total, 0), 0
+            out[row, :2], out[row, 2:] = (total, -np.inf), 0
             if total > -np.inf:
                 # The paths that skip a variable count for both of its values.
                 skipped = 1 - (slopes[:-1] * chances).sum(axis=1, keepdims=True)

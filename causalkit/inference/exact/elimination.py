@@ -1,5 +1,6 @@
 """The first strategy: eliminate the variables of the net along a join tree."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +15,8 @@ from .search import SECONDS_PER_STEP, seconds_per_operation
 from .tree import Tree
 
 _WORTH_ROOTING = 1e5
+_MARGIN = 10
+"""Bits by which the error of a signed sum is taken to exceed its first-order estimate."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,10 +70,28 @@ class Elimination:
         return self.schedule.indices
 
     def run(self, high: Floats, low: Floats, bits: int, asked: Ints, out: Floats, watch: Ints) -> None:
+        rounded = self._pass(high, low, bits, asked, passes.SMALLEST, out, watch)
+        out[:, 1] = out[:, 1] + (_MARGIN - bits) * math.log(2) if self.signed else -np.inf
+        if rounded.any():
+            # With the faintest entries rounded up and then down, the answers lie between the two runs.
+            upper = out[rounded]
+            lower = np.empty_like(upper)
+            self._pass(high[rounded], low, bits, asked, 0.0, lower, watch)
+            lower[:, 1] = upper[:, 1]
+            with np.errstate(all="ignore"):
+                gap = np.where(np.isclose(upper, lower, rtol=1e-14, atol=0), 0, abs(upper - lower))
+                lower[:, 1] = np.logaddexp(upper[:, 1], np.log(gap.max(axis=1)))
+            out[rounded] = lower
+
+    def _pass(
+        self, high: Floats, low: Floats, bits: int, asked: Ints, tiny: float, out: Floats, watch: Ints
+    ) -> NDArray[np.bool_]:
         laid = self.schedule
         room = [numbers.allocate(count, bits) for count in (laid.entries, laid.scratch, high.shape[1] + 1)]
         tables, scratch, slopes = room
-        code, scales = laid.factors.code, np.empty(len(laid.steps))
+        scales, rounded = np.empty(len(laid.steps)), np.zeros(len(high), dtype=np.bool_)
         passes.run(
-            laid.steps, laid.indices, code, high, low, tables, scratch, slopes, scales, asked, out, watch
-        )
+            laid.steps, laid.indices, laid.factors.code, high, low,
+            tables, scratch, slopes, scales, asked, tiny, out, rounded, watch,
+        )  # fmt: skip
+        return rounded

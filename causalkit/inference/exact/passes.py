@@ -27,24 +27,28 @@ def run(
     slopes: Numbers,
     scales: Floats,
     asked: Ints,
+    tiny: float,
     out: Floats,
+    rounded: NDArray[np.bool_],
     watch: Ints,
 ) -> None:
     """For each row of values `high + low`, fill a row of `out`.
 
     It gets log P(evidence), the log of the cancellation, then each asked derivative over P(evidence).
-    The second is the sum of |entry * derivative| over P(evidence); it is infinite after an underflow.
-    Another thread may read the steps done in `watch[DONE]`, and set `watch[STOP]`.
+    The cancellation is the sum of |entry * derivative| over P(evidence). An entry below SMALLEST is
+    replaced by `tiny`, and its row is marked in `rounded`. Another thread may read the steps done in
+    `watch[DONE]`, and set `watch[STOP]`.
     """
     wide = tables.ndim == 2
     one, root = len(slopes) - 1, steps[len(steps) - 1, START + 2]
     for row in range(len(high)):
         for at in range(len(slopes) - 1):
-            load(slopes, at, high[row, at], low[at])
-        power, lost = 0, False
+            faint = 0 < high[row, at] < SMALLEST and not wide
+            rounded[row] |= faint
+            load(slopes, at, tiny if faint else high[row, at], low[at])
+        power = 0
         for at in range(len(code)):
             copy(tables, at, slopes, code[at], 1.0)
-            lost |= 0 < high[row, code[at]] < SMALLEST and not wide
 
         for number in range(len(steps)):
             if watch[STOP]:
@@ -63,9 +67,12 @@ def run(
                 shift = math.frexp(largest)[1]
                 power, scale = power + shift, math.ldexp(1.0, -shift)
             scales[number] = scale
-            lost |= smallest * scale < SMALLEST
             for at in range(entries):
                 copy(tables, start + at, scratch, at, scale)
+            for at in range(start, start + entries if smallest * scale < SMALLEST else 0):
+                if 0 < abs(split(tables, at)[0]) < SMALLEST:
+                    load(tables, at, tiny, 0.0)
+                    rounded[row] = True
 
         # On the way back each table is replaced by its derivative, once nothing needs its entries.
         total, exponent = split(tables, root)
@@ -88,8 +95,9 @@ def run(
                     if wide and entry and slope:
                         mass_exponent = max(mass_exponent, entry_exponent + slope_exponent)
                     mass += abs(entry * slope)
-        cancelled = math.log(mass / total) + (mass_exponent - exponent) * math.log(2) if total > 0 else np.inf
-        out[row, 1] = np.inf if lost else cancelled if total > 0 or mass else -np.inf
+        out[row, 1] = (
+            math.log(mass / total) + (mass_exponent - exponent) * math.log(2) if total > 0 else np.inf
+        )
 
         for at in range(len(slopes)):
             clear(slopes, at)

@@ -1,6 +1,5 @@
 """Running a plan in arithmetic wide enough for its answers to be right. Only logic proves a zero."""
 
-import math
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -23,8 +22,6 @@ RELATIVE = 1e-9
 """The error allowed in P(evidence) and in each answer, as a share of it."""
 _POSTERIOR_FLOOR, _PRIOR_FLOOR = 1e-15, 1e-307
 """An absolute error that is allowed in any answer, given evidence and given none."""
-_MARGIN = 10
-"""Bits by which the error is taken to exceed its first-order estimate."""
 
 
 class Run:
@@ -42,7 +39,7 @@ class Run:
         self.low[FIRST_CODE + first] = (1 - chance[first]) - chance[first + 1]
 
     def settle(self, part: Part) -> Floats:
-        """The `out` of `passes.run`, each row repeated with twice the bits until its error is small."""
+        """The `out` of `Strategy.run`, each row repeated with twice the bits until its error is small."""
         strategy = part.strategy
         asked = self.codes.markers + part.targets
         if self.plan.ratios:
@@ -64,25 +61,20 @@ class Run:
 
     def _review(self, part: Part, rows: Ints, found: Floats, bits: int) -> NDArray[np.bool_]:
         """Which of these rows are settled. What is impossible, or lost in the error, is set to zero."""
-        out, signed = found[rows], part.strategy.signed
-        marginals = out[:, 2 : 2 + len(part.targets)]
-        impossible = np.zeros(len(rows), dtype=np.bool_)
-        if signed:
-            error = np.exp(np.minimum(out[:, 1] + (_MARGIN - bits) * math.log(2), 0))
-            settled = (out[:, 0] > -np.inf) & (error <= RELATIVE)
-        else:
-            settled = out[:, 1] < np.inf
-            impossible = settled & (out[:, 0] == -np.inf)
+        out = found[rows]
+        error, marginals = np.exp(np.minimum(out[:, 1], 0)), out[:, 2 : 2 + len(part.targets)]
+        impossible = (out[:, 0] == -np.inf) & (error == 0)
+        settled = (out[:, 0] > -np.inf) & (error <= RELATIVE)
         if bits == first_bits(part.strategy):
-            for at in np.flatnonzero(~settled):
+            for at in np.flatnonzero(~settled & ~impossible):
                 impossible[at] = not self._logic.allows(self._known(rows[at]))
             settled &= np.isfinite(out[:, 2:]).all(axis=1)
-        if signed:
+        if error.any():
             weights = self.weights[rows]
             prior = (weights[:, :, 0] == weights[:, :, 1]).all(axis=1) & (not self.plan.known)
             floor = np.where(prior, _PRIOR_FLOOR, _POSTERIOR_FLOOR)
             loose = error[:, None] > np.maximum(RELATIVE * marginals, floor[:, None])
-            faint = marginals <= error[:, None]
+            faint = marginals < error[:, None]
             for at in np.flatnonzero(settled & prior & (loose & faint).any(axis=1)):
                 nodes = self.plan.targets[part.targets]
                 possible = self._logic.possible({}, nodes[faint[at]].tolist())

@@ -57,7 +57,7 @@ class Probes:
         causes = self.plan.weighed[given:]
         for row, values in enumerate(high):
             base = np.concatenate([values[self.codes.weights : self.codes.markers], np.ones(2 * len(causes))])
-            out[row, :2] = self.plan.run(base.reshape(1, -1, 2)).log_evidence[0], 0
+            out[row, :2] = self.plan.run(base.reshape(1, -1, 2)).log_evidence[0], -np.inf
             for start in range(0, len(self.symptoms) if out[row, 0] > -np.inf else 0, _BATCH):
                 if watch[STOP]:
                     return

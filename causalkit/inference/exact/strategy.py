@@ -40,7 +40,11 @@ class Strategy(Protocol):
         """Build what runs share. Called once the strategy is chosen."""
 
     def run(self, high: Floats, low: Floats, bits: int, asked: Ints, out: Floats, watch: Ints) -> None:
-        """As `passes.run`."""
+        """For each row of values `high + low`, fill a row of `out`.
+
+        It gets log P(evidence), the log of a bound on the error, then each asked derivative over P(evidence).
+        The error is relative for P(evidence) and absolute for the rest. It leaves out plain rounding.
+        """
 
 
 class Part(NamedTuple):

@@ -16,7 +16,7 @@ _WORTH_SHARING, _WORTH_WATCHING = 0.005, 0.5
 
 
 def evaluate(strategy: Strategy, high: Floats, low: Floats, bits: int, asked: Ints) -> Floats:
-    """The `out` of `passes.run`."""
+    """The `out` of `Strategy.run`."""
     out = np.empty((len(high), 2 + len(asked)))
     seconds = strategy.seconds * len(high) * (1 if bits <= DOUBLE else bits / 10)
     if seconds < (_WORTH_SHARING if len(high) > 1 else _WORTH_WATCHING):

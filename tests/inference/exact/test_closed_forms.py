@@ -109,3 +109,20 @@ def test_a_voting_gate_with_more_certain_inputs_than_it_needs():
         "Pr(a)=1, Pr(b)=1, Pr(c)=1, Pr(d)=1\nIF 2 OF (a, b, c) THEN x\nIF 2 OF (a, b, c, d) THEN y"
     )
     assert dict(ck.forward(diagram)) == {"x": 1, "y": 1}
+
+
+def test_entries_too_faint_to_matter_need_no_wide_numbers(monkeypatch):
+    monkeypatch.setattr("causalkit.inference.exact.precision.MOST_BITS", 0)
+    diagram = ck.Diagram()
+    for index in range(40):
+        diagram.add_basic(f"c{index}", 1e-9)
+    diagram.add_link(ck.Or(ck.AtLeast(20, *diagram.events), "c0"), "top")
+    assert ck.query(diagram, targets="top", method="exact")["top"] == pytest.approx(1e-9, rel=1e-9, abs=0)
+
+
+@pytest.mark.parametrize("prior", [1e-130, 1e-140, 1e-300])
+def test_a_prior_at_the_edge_of_underflow(prior):
+    diagram = ck.parse_rules(f"Pr(a) = {prior}\nIF a THEN b (CF=0.5)")
+    assert ck.query(diagram)["b"] == pytest.approx(prior / 2, rel=1e-9, abs=0)
+    assert ck.query(diagram, {"b": False})["a"] == pytest.approx(prior / 2, abs=1e-15)
+    assert ck.query(diagram, {"b": True}).log_evidence == pytest.approx(math.log(prior / 2), abs=1e-9)
