@@ -68,18 +68,18 @@ def spread_into(
                 for word in range(words):
                     count[level, word] = NONE if level else ALL
             for edge in range(first_edge[node], first_edge[node + 1]):
-                cause, flip = holds[literal[edge] >> 1], ALL if literal[edge] & 1 else NONE
+                cause, flip, coin = literal[edge] >> 1, ALL if literal[edge] & 1 else NONE, slot[edge]
                 if need[node] == ODD:
                     for word in range(words):
-                        count[1, word] ^= cause[word] ^ flip
-                elif slot[edge] != NO_SLOT:
+                        count[1, word] ^= holds[cause, word] ^ flip
+                elif coin != NO_SLOT:
                     for word in range(words):
-                        count[1, word] |= (cause[word] ^ flip) & on[slot[edge], word]
+                        count[1, word] |= (holds[cause, word] ^ flip) & on[coin, word]
                 else:
                     highest, left = min(top, edge - first_edge[node] + 1), first_edge[node + 1] - edge
                     for level in range(highest, max(0, top - left), -1):
                         for word in range(words):
-                            count[level, word] |= count[level - 1, word] & (cause[word] ^ flip)
+                            count[level, word] |= count[level - 1, word] & (holds[cause, word] ^ flip)
             risen = NONE
             for word in range(words):
                 risen |= count[top, word] ^ holds[node, word]

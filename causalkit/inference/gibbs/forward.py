@@ -30,7 +30,7 @@ class Forward:
         p = network.p[self.rare]
         turns = np.ceil(_BATCH * np.sqrt(p / p.max(initial=0)))
         self.weights = np.where(np.arange(_BATCH)[:, None] < turns, p * _BATCH / turns, 0.0)
-        self.unit = _BATCH if len(rare) else min(max(_WORDS_AT_ONCE // (len(network.p) + 1), 4), 256)
+        self.unit = _BATCH if len(rare) else 16 * min(1 + _WORDS_AT_ONCE // (16 * len(network.p) + 1), 16)
         self.falls = network.below(network.effect[_may_fall(network)])
 
         # The most that one world adds to a node is the weight of the turn at which it can first hold.

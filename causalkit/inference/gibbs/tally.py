@@ -10,7 +10,8 @@ from ..circuit import Floats
 STREAMS = 32
 """The number of chains. It is fixed, so that a result does not depend on the number of cores."""
 
-_T = 2.656  # Student's 99.5% point for the 2 * STREAMS halves
+_T = 2.8
+"""Student's 99.5% point for the 2 * STREAMS halves is 2.66. A run tends to stop when its error looks low."""
 _STUCK = 1.2
 
 
