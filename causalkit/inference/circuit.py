@@ -19,7 +19,6 @@ from numpy.typing import NDArray
 
 from ..collector import collector_paused
 from ..model import And, AtLeast, Condition, Diagram, Gate, Link, Not, Xor
-from ..model.conditions import event_of
 from ..model.loops import components
 
 Ints: TypeAlias = NDArray[np.int64]
@@ -189,10 +188,11 @@ class _Lowering:
 
     def condition(self, condition: Condition, negate: bool) -> int:
         """Negation is pushed down to the events, so that a condition that only rises has no negated edge."""
+        if isinstance(condition, str):
+            return 2 * self.planes[condition][0] + negate
         if not isinstance(condition, Gate):
-            name = event_of(condition)
-            low, high, inside = self.events[name].span(condition)
-            return self.between(name, low, high) ^ (inside == negate)
+            low, high, inside = self.events[condition.event].span(condition)
+            return self.between(condition.event, low, high) ^ (inside == negate)
         inputs = condition.inputs
         if isinstance(condition, Not):
             return self.condition(inputs[0], not negate)

@@ -119,7 +119,8 @@ class _Rewriting:
         if node.need == VIEW:
             return self.view(node.edges[0][0], node.states)
         self.substitute(node)
-        if node.size > 2:
+        lone_link = len(node.edges) == 1 and node.edges[0][1] != NO_SLOT
+        if node.size > 2 or (lone_link and node.states == EITHER):
             return 2 * number
         # The node is built afresh, so that a pinned one keeps its own constraint and is never shared.
         states, node.states = node.states, EITHER
