@@ -185,9 +185,10 @@ class _Reader:
         if "states" in cells:
             states = Parser(cells["states"], place, statement=False).names()
             said.append(States(place, self.test(subject, place).name, states))
-        if "cost" in cells or event:
-            cost = Parser(cells["cost"], place, statement=False).cost() if "cost" in cells else None
-            said.append(Mention(place, self.test(subject, place).name, cost))
+        if "cost" in cells:
+            said.append(Parser(cells["cost"], place, statement=False).cost(self.test(subject, place).name))
+        elif event:
+            said.append(Mention(place, self.test(subject, place).name))
 
     def add_rule(
         self, cause: Formula | None, effect: str, cells: _Cells, role: str, label: str | None, place: Place

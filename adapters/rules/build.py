@@ -4,6 +4,7 @@ A fact that no rule concludes is a basic event, and a conclusion is an intermedi
 premise is a gate. Each rule is one link, and its certainty factor is the strength of that link.
 """
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 
 from ...collector import collector_paused
@@ -12,7 +13,7 @@ from ...model.links import Strength
 from ...model.names import fold
 from .statements import Formula, Mention, Prior, Rule, Statement, States, Test
 from .syntax import Parser, read_statements
-from .tokens import Quoted, to_number
+from .tokens import Quoted, to_number, to_quantity
 
 _GATES: dict[str, Callable[..., Gate]] = {"AND": And, "OR": Or, "XOR": Xor, "NOT": Not}
 _TRUTH = {"true": True, "yes": True, "false": False, "no": False}
@@ -23,6 +24,8 @@ def parse_rules(text: str) -> Diagram:
     """The diagram that the text of a rule file defines. Raises ModelError with the line of a mistake."""
     if not isinstance(text, str):
         raise ModelError(f"parse_rules takes text, not {type(text).__name__}; to read a file, use load")
+    if re.fullmatch(r"[^\n(#]*\.(?:rules|txt)", text) and " THEN " not in text.upper():
+        raise ModelError(f"parse_rules takes the rules themselves; to read the file {text!r}, use load")
     return build(read_statements(text))
 
 
@@ -91,6 +94,7 @@ class _Builder:
             if event.states and not event.cuts
         }
         self.leaks: dict[str, tuple[Rule, dict[str, float]]] = {}
+        self.units: dict[str, str] = {}
 
     def add(self, statement: Statement) -> None:
         diagram, place = self.diagram, statement.place
@@ -109,6 +113,7 @@ class _Builder:
         elif statement.cost is None:
             diagram.add_basic(self.spelt(statement.name), place=place)
         else:
+            self.check_unit("costs", statement.unit)
             diagram.add_cost(self.spelt(statement.name), statement.cost, place=place)
 
     def add_rule(self, rule: Rule) -> None:
@@ -132,6 +137,11 @@ class _Builder:
                 return
         self.diagram.add_link(cause, effect, strength, rule.label, place=rule.place)
 
+    def check_unit(self, what: str, unit: str) -> None:
+        """A diagram holds bare numbers, so those that are compared must share their unit."""
+        if unit and (first := self.units.setdefault(what, unit)) != unit:
+            raise ModelError(f"{what} are given in {first} and in {unit}; use one unit")
+
     def finish(self) -> Diagram:
         for effect, (rule, strength) in self.leaks.items():
             self.diagram.add_link(None, effect, strength, rule.label, place=rule.place)
@@ -151,16 +161,26 @@ class _Builder:
         if name in self.states:
             return Compare(name, operator, self.states[name](value))
         if not isinstance(value, Quoted):
-            if (number := to_number(value)) is not None:
+            ordered = operator not in ("=", "!=")
+            number, unit = to_quantity(value)
+            if number is not None and (ordered or not unit):
+                self.check_unit(f"the thresholds of {name!r}", unit)
                 return Compare(name, operator, number)
-            if operator not in ("=", "!="):
-                raise ModelError(
-                    f"expected a plain number after '{name} {operator}', found {value!r}; "
-                    f"if that is a state, declare States({name}) = ..."
-                )
+            if ordered:
+                raise _no_threshold(name, operator, value)
             if (truth := _TRUTH.get(fold(value))) is not None:
                 return name if truth == (operator == "=") else Not(name)
         return Compare(name, operator, str(value))
+
+
+def _no_threshold(name: str, operator: str, value: str) -> ModelError:
+    if to_quantity(name)[0] is not None:
+        advice = "put the measurement first and the number last"
+    elif (share := to_number(value, percent=True)) is not None:
+        advice = f"write {value.rstrip('%％ ')} or {share:g}, as your readings have it"
+    else:
+        advice = f"if that is a state, declare States({name}) = ..."
+    return ModelError(f"expected a number after '{name} {operator}', found {value!r}; {advice}")
 
 
 def _names_of(statement: Statement) -> Iterable[str]:

@@ -51,6 +51,7 @@ class Mention(NamedTuple):
     place: Place
     name: str
     cost: float | None = None
+    unit: str = ""
 
 
 Statement: TypeAlias = Rule | Prior | States | Mention

@@ -1,4 +1,4 @@
-"""The grammar of the rule language, by recursive descent over the tokens of one line."""
+"""The grammar of the rule language, by recursive descent over the tokens of a line."""
 
 import re
 from collections.abc import Iterator
@@ -6,19 +6,31 @@ from collections.abc import Iterator
 from ...model import ModelError, Place
 from ...model.conditions import MAX_DEPTH, OPERATORS
 from .statements import Combination, Formula, Mention, Prior, Rule, Statement, States, Test
-from .tokens import END, K_OF, NAME, Quoted, to_number, tokenize
+from .tokens import END, K_OF, NAME, UNIT, Quoted, to_number, to_quantity, tokenize
 
 _HEADS = {"pr": "pr", "p": "pr", "prob": "pr"} | {word: word for word in ("leak", "states", "cost", "event")}
-_DECIMALS = re.compile(r"\d+(?:[eE][-+]?\d+)?\s*%?")
+_DECIMALS = re.compile(rf"\d+(?:[eE][-+]?\d+)?\s*(?:%|{UNIT})?")
 _AFTER_STATEMENT = (END, ",", ";")
+_UNFINISHED = {"IF", "AND", "OR", "XOR", "NOT", "THEN", "WITH", "(", ",", "=", ":"}
+_GOING_ON = {"AND", "OR", "XOR", "THEN", "WITH", "CF", "(", ")"}
+_QUOTE_IT = "put a name that holds a keyword or punctuation in double quotes"
+_ADVICE = {
+    **dict.fromkeys(["--", "/*"], "a comment starts with # or //"),
+    "ELSE": "write a second rule with NOT",
+}
 STRAY_STRENGTH = re.compile(r"[\s\[{@](?:[01]?\.\d+|[\d.]{1,20} ?%|(?i:cf) ?\d+)[\]}]?$")
 """The end of a conclusion that looks like a strength without its CF."""
 
 
 def read_statements(text: str, file: str | None = None) -> Iterator[Statement]:
+    parser = Parser("", Place(file))
     for number, line in enumerate(re.split(r"\r\n?|\n", text), 1):
         if line and line[0] != "#":
-            yield from Parser(line, Place(file, number)).statements()
+            following = Parser(line, Place(file, number))
+            if not parser.absorbs(following):
+                yield from parser.statements()
+                parser = following
+    yield from parser.statements()
 
 
 class Parser:
@@ -32,6 +44,18 @@ class Parser:
             self._kinds, self._texts = tokenize(text, statement=statement)
         except ModelError as error:
             raise ModelError(error.message, place) from None
+
+    def absorbs(self, line: "Parser") -> bool:
+        """Take in the next line if it is empty, or is the rest of a statement that was broken off."""
+        kinds, more = self._kinds, line._kinds
+        if more[0] == END:
+            return True
+        if len(kinds) == 1 or not (kinds[-2] in _UNFINISHED or more[0] in _GOING_ON):
+            return False
+        if kinds[-2] != ":" and (more[0] == "IF" or line._starts_statement(0)):
+            return False
+        kinds[-1:], self._texts[-1:] = more, line._texts
+        return True
 
     def statements(self) -> list[Statement]:
         while self._kinds[self._at] != END:
@@ -56,8 +80,8 @@ class Parser:
         self._need(END, "a comma or the end of the list")
         return yields
 
-    def cost(self) -> float:
-        cost = self._number("a cost", percent=False)
+    def cost(self, name: str) -> Mention:
+        cost = self._cost(name)
         self._need(END, "a cost")
         return cost
 
@@ -70,7 +94,9 @@ class Parser:
             return self._rule(label)
         head = _HEADS.get(self._texts[self._at].lower())
         if head is None or self._kinds[self._at + 1] != "(":
-            raise self._expected("IF, Pr(...), Leak(...), States(...), Cost(...) or Event(...)")
+            arrow = re.search("[-=]>|→", "".join(self._texts))
+            advice = "write a link as IF cause THEN effect" if arrow else ""
+            raise self._expected("IF, Pr(...), Leak(...), States(...), Cost(...) or Event(...)", advice)
         self._at += 2
         test = self._test(listed=False) if head == "pr" else Test(self._name())
         state = self._name("a state") if head == "leak" and self._take("=") else None
@@ -83,7 +109,7 @@ class Parser:
         elif head == "states":
             self.said.append(States(self.place, test.name, self._names()))
         elif head == "cost":
-            self.said.append(Mention(self.place, test.name, self._number("a cost", percent=False)))
+            self.said.append(self._cost(test.name))
         elif state is None and self._kinds[self._at + 1 : self._at + 2] in (["("], ["WITH"], ["CF"]):
             self.said.append(Rule(self.place, label, None, test.name, self._yields()))
         else:
@@ -97,6 +123,8 @@ class Parser:
             self._at += 1
         self._need("THEN", "AND, OR, XOR or THEN")
         effect = self._name()
+        if effect[-3:].upper() == "[CF" and not isinstance(effect, Quoted):
+            raise ModelError("expected round brackets around the strength, as in (CF=0.9)", self.place)
         if self._take("="):
             yields = self._yields()
         else:
@@ -109,6 +137,9 @@ class Parser:
             yields = [(None, 1.0 if strength is None else strength)]
         if self._kinds[self._at] in ("AND", "OR"):
             raise self._expected("one conclusion (write a rule for each)")
+        if self._kinds[self._at] in OPERATORS:
+            advice = "a rule cannot conclude a reading; name the effect, as in THEN too hot"
+            raise self._expected("the end of the rule", advice)
         self.said.insert(position, Rule(self.place, label, cause, effect, yields))
 
     def _yields(self) -> list[tuple[str | None, float]]:
@@ -128,7 +159,7 @@ class Parser:
             return None
         if not named and self._texts[self._at].upper() == "CF" and self._kinds[self._at + 1] == "=":
             self._at += 2  # so that the error names what follows
-        self._at += named
+        self._at += named and self._kinds[self._at] in ("=", ":")
         strength = self._probability("a strength such as (CF=0.9)")
         if bracketed:
             self._need(")")
@@ -159,7 +190,8 @@ class Parser:
         if self._kinds[self._at] == NAME:
             test = self._test(listed)
             if self._take("("):
-                self.said.append(Prior(self.place, test, self._probability(f"the prior of {test.name!r}")))
+                prior = self._probability(f"the prior of {test.name!r}", _QUOTE_IT)
+                self.said.append(Prior(self.place, test, prior))
                 self._need(")")
             return test
         if self._take("NOT"):
@@ -183,6 +215,8 @@ class Parser:
             return Test(name)
         self._at += 1
         value = self._name("a state or a number")
+        if self._kinds[self._at] in OPERATORS:
+            raise self._expected("one comparison", "write a range as t > 20 AND t < 30")
         return Test(name, operator, value if listed else self._with_decimals(value, thousands=True))
 
     def _names(self) -> list[str]:
@@ -194,24 +228,31 @@ class Parser:
     def _goes_on(self) -> bool:
         """Take a comma or semicolon that continues a list, and leave one that starts another statement."""
         at, kinds = self._at, self._kinds
-        if kinds[at] not in (",", ";") or kinds[at + 1] != NAME or kinds[at + 2] == ":":
-            return False
-        if kinds[at + 2] == "(" and self._texts[at + 1].lower() in _HEADS and kinds[at + 3] != "CF":
-            return False
-        self._at += 1
-        return True
+        found = kinds[at] in (",", ";") and kinds[at + 1] == NAME and not self._starts_statement(at + 1)
+        self._at += found
+        return found
 
-    def _probability(self, what: str) -> float:
-        return self._number(what, percent=True)
+    def _starts_statement(self, at: int) -> bool:
+        """Whether the token there is a label, or the likes of Pr."""
+        after = self._kinds[at + 1]
+        return after == ":" or (
+            after == "(" and self._texts[at].lower() in _HEADS and self._kinds[at + 2] != "CF"
+        )
 
-    def _number(self, what: str, percent: bool) -> float:
+    def _probability(self, what: str, advice: str = "") -> float:
         start = self._at
-        text = self._with_decimals(self._name(what), thousands=not percent)
-        number = to_number(text, percent=percent)
+        number = to_number(self._with_decimals(self._name(what), thousands=False), percent=True)
         if number is None:
             self._at = start
-            raise self._expected(what)
+            raise self._expected(what, advice)
         return number
+
+    def _cost(self, name: str) -> Mention:
+        text = self._with_decimals(self._name("a cost"), thousands=True)
+        cost, unit = to_quantity(text)
+        if cost is None:
+            raise ModelError(f"expected a cost such as 20 or 20 min, found {text!r}", self.place)
+        return Mention(self.place, name, cost, unit)
 
     def _with_decimals(self, whole: str, thousands: bool) -> str:
         """`whole`, and the digits after a decimal comma if one follows."""
@@ -221,7 +262,7 @@ class Parser:
         decimals = self._texts[at + 1]
         if self._kinds[at + 1] != NAME or not _DECIMALS.fullmatch(decimals) or self._kinds[at + 2] == ":":
             return whole
-        if thousands and len(decimals) == 3 and whole.strip("+-0"):
+        if thousands and re.match(r"\d{3}(?!\d)", decimals) and whole.strip("+-0"):
             message = f"{whole},{decimals} is ambiguous; write {whole}{decimals} or {whole}.{decimals}"
             raise ModelError(message, self.place)
         self._at += 2
@@ -242,14 +283,15 @@ class Parser:
         if not self._take(kind):
             raise self._expected(what or repr(kind))
 
-    def _expected(self, what: str) -> ModelError:
+    def _expected(self, what: str, advice: str = "") -> ModelError:
         kind, text = self._kinds[self._at], self._texts[self._at]
         found = "the end of the line" if kind == END else repr(text[:60])
         if self._at and self._kinds[self._at - 1] == NAME:
             found += f" after {self._texts[self._at - 1][:60]!r}"
             if kind not in (END, NAME, "THEN"):
-                found += "; put a name that holds a keyword or punctuation in double quotes"
-        return ModelError(f"expected {what}, found {found}", self.place)
+                advice = advice or _QUOTE_IT
+        advice = _ADVICE.get(kind, advice)
+        return ModelError(f"expected {what}, found {found}{'; ' * bool(advice)}{advice}", self.place)
 
 
 def _joined(kind: str, inputs: list[Formula]) -> Formula:

@@ -17,25 +17,31 @@ _SYNONYMS = {"==": "=", "<>": "!=", "≠": "!=", "≥": ">=", "≤": "<=", "∧"
 
 _LETTER = r"""[^\s(),:;=<>!"“”„＂#≠≥≤∧∨¬]"""
 _KEYWORD = rf"""
-    (?: IF | THEN | AND | OR | NOT | XOR | &&? | \|\|?
+    (?: IF | THEN | AND | OR | NOT | XOR | ELSE | &&? | \|\|? | --
       | (?-i:WITH) | with (?! \s+ (?!CF\b) [^\W\d] )      # "contact with water" is a name
     ) (?!{_LETTER})
-  | CF (?= \s* [=:] \s* [-+.\d] )
+  | CF (?= \s* [=:] \s* [-+.\d] ) | (?<=\() CF (?= \s+ [.\d] ) | /\*
 """
+# No group is repeated possessively: Python before 3.11.5 matches that wrongly.
 _TOKEN = re.compile(
     rf"""
       (?P<symbol> [<>=!]= | <> | [(),:;=<>≠≥≤∧∨¬] | {_KEYWORD} )
     | (?: AT \s+ LEAST \s+ )? (?P<count> \d{{1,9}} ) \s+ (?: OUT \s+ )? OF (?= \s* \( )
-    | (?P<name> {_LETTER}++ (?: \s++ (?!{_KEYWORD}) {_LETTER}++ )*+ )
-    | (?P<quoted> " (?: [^"\\] | \\. )*+ " | [“„＂] [^“”＂]*+ [“”＂] )
-    | (?P<comment> \# .* )
+    | (?P<comment> (?: \# | // ) .* )
+    | (?P<name> {_LETTER}++ (?: \s++ (?! {_KEYWORD} | // ) {_LETTER}++ )* )
+    | (?P<quoted> " (?: [^"\\]++ | \\. )* " | [“„＂] [^“”＂]*+ [“”＂] )
     | (?P<stray> \S )
     """,
     re.VERBOSE | re.IGNORECASE | re.DOTALL,
 )
 _LABEL = re.compile(r"""(?!\s*+(?:IF[\s(]|EVENT\s*+\())([^:="“„＂#]++):(?=\s*(?:IF|LEAK)\b)""", re.IGNORECASE)
+_BULLET = re.compile(r"\s*+(?:\d++[.)]|[-*•])\s++(?=IF\b)", re.IGNORECASE)
+_REST_OF_A_RULE = re.compile(r"#\d|(?:#\w|//).*\(CF", re.IGNORECASE)
 _ESCAPE = re.compile(r'\\(["\\n]|u[0-9a-fA-F]{4})')
 _NUMBER = re.compile(r"([-+]?(?:\d++\.?\d*+|\.\d++)(?:[eE][-+]?\d{1,4})?)\s*(%?)")
+UNIT = r"(?![kx]$|[eE]\d)(?:deg |° ?)?(?:[^\W\d_]|[°℃℉€$£¥/])[\w/°·^]*"
+"""One word after a number. A multiplier, as in 5k, is none."""
+_QUANTITY = re.compile(rf"([-+−.\deE]*[\d.]) ?({UNIT})")
 
 
 class Quoted(str):
@@ -47,7 +53,7 @@ class Quoted(str):
 def tokenize(line: str, *, statement: bool = True) -> tuple[list[str], list[str]]:
     """The kind and the text of each token, then END. The kind of a keyword or a symbol is itself.
 
-    A `statement` may start with a label, which needs no quotes, and end with a full stop.
+    A `statement` may start with a bullet or a label, which needs no quotes, and end with a full stop.
     """
     plain = line if line.isascii() and "\x1a" not in line else line.translate(_PLAIN)
     kinds: list[str] = []
@@ -57,6 +63,8 @@ def tokenize(line: str, *, statement: bool = True) -> tuple[list[str], list[str]
         start = label.end()
         kinds += NAME, ":"
         texts += " ".join(line[len(label[1]) - len(label[1].lstrip()) : start - 1].split()), ":"
+    elif statement and (bullet := _BULLET.match(plain)):
+        start = bullet.end()
     for match in _TOKEN.finditer(plain, start):
         group, text = match.lastgroup, match[0]
         if group == "symbol":
@@ -64,6 +72,8 @@ def tokenize(line: str, *, statement: bool = True) -> tuple[list[str], list[str]
         elif group == "name":
             kinds.append(NAME)
             text = " ".join((text if plain is line else line[match.start() : match.end()]).split())
+            if text[0] == text[-1] == "'":
+                text = text[1:-1].strip() or text
         elif group == "count":
             kinds.append(K_OF)
             text = match["count"]
@@ -75,8 +85,10 @@ def tokenize(line: str, *, statement: bool = True) -> tuple[list[str], list[str]
             if text == "!":
                 raise ModelError("expected != or NOT, found '!'; put a name that holds it in quotes")
             raise ModelError(f"expected a closing quote to match {text}")
-        elif not statement or (text[1:2].isdigit() and kinds[-1:] == [NAME] and _may_go_on(texts[-1])):
-            raise ModelError(f"{text[:20]!r} would be a comment; put a name that holds # in quotes")
+        elif not statement or (
+            kinds[-1:] == [NAME] and _REST_OF_A_RULE.match(text) and _may_go_on(texts[-1])
+        ):
+            raise ModelError(f"{text[:20]!r} would be a comment; if it is part of a name, put that in quotes")
         else:
             break
         texts.append(text)
@@ -100,6 +112,14 @@ def to_number(text: str, *, percent: bool = False) -> float | None:
         return float(match[1])
     sign, digits, exponent = Decimal(match[1]).as_tuple()
     return float(Decimal((sign, digits, int(exponent) - 2)))
+
+
+def to_quantity(text: str) -> tuple[float | None, str]:
+    """The number that `text` spells, if it does, and the unit after it, if there is one."""
+    number = to_number(text)
+    if number is None and (match := _QUANTITY.fullmatch(text)):
+        return to_number(match[1]), match[2]
+    return number, ""
 
 
 def quoted(name: str) -> str:

@@ -10,8 +10,8 @@ from .build import match_key
 from .syntax import STRAY_STRENGTH
 from .tokens import quoted
 
-_BARE = re.compile(r"\w(?:[\w./'+-]| (?! ))*+(?<=\w)")
-_RESERVED = re.compile(r"(?<!\S)(?:if|then|and|or|not|xor|with|cf)(?!\S)| of$|[\uff00-\uffef]", re.IGNORECASE)
+_BARE = re.compile(r"(?!.*(?:  | //| --))\w[\w./'+ -]*+(?<=\w)")
+_RESERVED = re.compile(r"(?i)(?<!\S)(?:if|then|else|and|or|not|xor|with|cf)(?!\S)| of$|[\uff00-\uffef]")
 
 
 def format_rules(diagram: Diagram) -> str:

@@ -1,10 +1,13 @@
 import contextlib
+import re
+from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from causalkit import And, AtLeast, Compare, Diagram, ModelError, Not, Or, Xor, parse_rules
+from causalkit.adapters import rules
 from causalkit.adapters.rules import format_rules, parse_condition
 from tests.adapters.strategies import assert_same, diagrams, quick
 
@@ -54,6 +57,9 @@ def test_every_statement_in_either_order(step):
         "Pr(a)=0,07, IF a THEN b (CF=0,85)",
         "Rule for not cooling: IF a (.07) THEN b, CF = 8.5E-1",
         "Pr(“a”)=0.07\nIF\u00a0A\tTHEN b WITH CF: 0.85 #3",
+        "// by KM\nPr('a') = 0.07 // a guess\n1. IF a THEN b (CF 0.85) // see the manual",
+        "- IF a(0.07)   # wear\n\n  THEN b\n  (CF=0.85)",
+        "Rule 1:\nIF\n  a\nTHEN\n  b WITH 0.85,\nPr(a) =\n  0.07",
         "IF a = yes (0.07) THEN b = true (0.85)",
     ],
 )
@@ -95,6 +101,39 @@ def test_a_label_does_not_swallow_the_statement_before_it():
     assert len(parse_rules("Leak(b) = 0.1; Rule 1: IF a THEN b").links) == 2
 
 
+def test_a_number_may_carry_its_unit():
+    typed = "IF t > 35°C AND p < 6,5 bar OR q >= 1e3 m³/h THEN x\nPr(t > 35 °C) = 0.1\nCost(x) = 2,5 min"
+    plain = "IF t > 35 AND p < 6.5 OR q >= 1000 THEN x\nPr(t > 35) = 0.1\nCost(x) = 2.5"
+    assert parse_rules(typed) == parse_rules(plain)
+
+
+def test_a_statement_may_run_over_lines_but_does_not_swallow_the_next():
+    broken = "States(v) = ok,\n  shut\nIF 2 OF (a,\n  b, c\n)\n  AND v = shut OR\n  d\nTHEN x // sure"
+    assert parse_rules(broken) == parse_rules("States(v)=ok,shut\nIF 2 OF (a,b,c) AND v=shut OR d THEN x")
+    with pytest.raises(ModelError, match="line 1: expected an event"):
+        parse_rules("IF a THEN\nPr(a) = 0.1")
+    with pytest.raises(ModelError, match="line 2: expected a probability"):
+        parse_rules("Pr(a) = 0.1,\nPr(b) = low")
+
+
+@pytest.mark.parametrize("name", ["a // b", "a -- b", "a --", "or else", "'a'", "b [CF", "a/*b"])
+def test_names_that_look_like_syntax_are_saved(name):
+    diagram = Diagram()
+    diagram.add_link("cause", name, 0.5)
+    assert parse_rules(format_rules(diagram)) == diagram
+
+
+def test_a_file_name_is_not_taken_for_rules():
+    with pytest.raises(ModelError, match="use load"):
+        parse_rules("my plant.rules")
+
+
+def test_no_pattern_repeats_a_group_possessively():
+    """Python before 3.11.5, which Debian 12 has, matches those wrongly."""
+    sources = Path(rules.__file__).parent.glob("*.py")
+    assert not [path for path in sources if re.search(r"\)[*+?]\+", path.read_text(encoding="utf-8"))]
+
+
 def test_the_states_of_a_leak_are_one_link():
     states = "States(d) = none, light, severe\n"
     apart = parse_rules(states + "Leak(d = light) = 0.2\nLeak(d = severe) = 0.1")
@@ -108,7 +147,17 @@ def test_the_states_of_a_leak_are_one_link():
         ("IF a b", "expected AND, OR, XOR or THEN, found the end"),
         ("IF a THEN", "expected an event"),
         ("IF (a THEN b", r"expected '\)'"),
-        ("a -> b", "expected IF, Pr"),
+        ("a -> b", "expected IF, Pr.*IF cause THEN effect"),
+        ("IF a THEN b ELSE c", "a second rule"),
+        ("IF a THEN b -- note", "a comment starts with"),
+        ("IF a THEN b /* note */", "a comment starts with"),
+        ("IF a THEN b [CF=0.8]", "round brackets"),
+        ("IF a THEN pump #A (CF=0.5)", "would be a comment"),
+        ("IF a THEN pumps A // B (CF=0.5)", "would be a comment"),
+        ("IF pump (P-101) fails THEN b", "double quotes"),
+        ("IF 20 < t < 30 THEN b", "write a range as"),
+        ("IF 30 < t THEN b", "measurement first"),
+        ("IF a THEN t > 80", "cannot conclude a reading"),
         ('IF "a THEN b', "closing quote"),
         ("IF pump not running THEN b", "double quotes"),
         ("IF a & b THEN c", "expected AND"),
@@ -119,7 +168,12 @@ def test_the_states_of_a_leak_are_one_link():
         ("IF a THEN pump #2 (CF=0.5)", "would be a comment"),
         ("IF a THEN b (CF=85)", "write 85% or 0.85"),
         ("IF a THEN b (CF=nan)", "expected a strength"),
-        ("IF t > 80 °C THEN b", "plain number"),
+        ("IF t > 80 °C OR t > 200 °F THEN b", "in °C and in °F"),
+        ("Cost(a) = 5 min, Cost(b) = 1 h", "costs are given in min and in h"),
+        ("IF t > 20% THEN b", "write 20 or 0.2,"),
+        ("IF t > 5k THEN b", "expected a number"),
+        ("IF t > 80 for 5 min THEN b", "expected a number"),
+        ("IF t > 1,000 rpm THEN b", "ambiguous"),
         ("IF t > 1,000 THEN b", "write 1000 or 1.000"),
         ("IF t > 1e999 THEN b", "finite"),
         ("IF 3 OF (a, b) THEN c", "needs k in 1..2"),
@@ -162,6 +216,8 @@ PIECES = [
         "2 OF (",
         "CF=",
         " WITH ",
+        " // ",
+        " °C",
         "Pr(",
         "Leak(",
         "a",
