@@ -147,7 +147,7 @@ def main():
     parser.add_argument("--most", type=int, default=6, help="queries from each set, evenly spaced")
     parser.add_argument("--seeds", type=int, default=10)
     options = parser.parse_args()
-    small, evidence = two_layer(20, 100, 3)
+    small, evidence = two_layer(30, 100, 3)
     for method in ("gibbs", "approx"):  # compile, and load the kernels before any fork
         for given in (evidence, None):
             ck.query(small, given, method=method, seconds=1)

@@ -76,6 +76,9 @@ class _Run:
         self.reach = source.reach.copy()
         self.logic: Logic | None = None
         self.possible = 0
+        """A target not yet seen that logic has shown can happen."""
+        self.early: list[Floats] = []
+        """The means of the streams that have finished the first round, in case the others never do."""
         self.shortfall = math.inf
         """How many times wider than the tolerance the widest interval is."""
 
@@ -90,14 +93,23 @@ class _Run:
             done = 0
             while not converged:
                 units = 1 + done // 4
-                sums = crew.each(partial(self.source.sample, units, crew.check), range(STREAMS))
+                sums = crew.each(partial(self._sample, units, crew.check), range(STREAMS))
                 self.tally.add(64 * self.source.unit * units, np.array(sums))
                 done += units
                 summary = self.tally.summary(self.reach)
                 if isinstance(self.source, Chains):
                     self.source.learn(64 * units, summary)
                 converged = self.tally.ready and self._good(summary, crew.check)
-        return self.tally.summary(self.reach), converged
+        summary = self.tally.summary(self.reach)
+        if self.early and not self.tally.worlds:
+            summary = summary._replace(mean=np.mean(self.early, axis=0).clip(0, 1))
+        return summary, converged
+
+    def _sample(self, units: int, check: Callable[[], None], stream: int) -> Floats:
+        sums = self.source.sample(units, check, stream)
+        if not self.tally.worlds:
+            self.early.append(sums / (64 * self.source.unit * units))
+        return sums
 
     def _good(self, summary: Summary, check: Callable[[], None]) -> bool:
         mean, half = summary.mean[self.targets], (summary.high - summary.low)[self.targets] / 2
