@@ -1,8 +1,9 @@
 """From a diagram to a fault tree. A link that is not certain becomes a basic event under an AND gate."""
 
 import re
-from xml.etree.ElementTree import Element, SubElement, indent, tostring
+from html import escape
 
+from ...collector import collector_paused
 from ...model import Compare, Condition, Diagram, ModelError, Not, Xor
 from ...model.conditions import number_text
 from ..folding import Folded, need, vote
@@ -15,18 +16,19 @@ _NESTING = 40
 """A formula this deep goes on in a gate of its own, since XML readers limit nesting."""
 
 
+@collector_paused()
 def to_text(diagram: Diagram) -> str:
     if many := [name for name, event in diagram.events.items() if event.states]:
         raise ModelError(
             f"cannot carry the states of {', '.join(map(repr, many[:10]))}: "
             "the events of a fault tree are true or false"
         )
-    root = _Writer(unrolled(diagram)).root
-    indent(root)
-    return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'
+    return "\n".join(_Writer(unrolled(diagram)).lines)
 
 
 class _Writer:
+    """Writes text: a tree of elements takes several times as long. Identifiers need no escaping."""
+
     def __init__(self, diagram: Diagram) -> None:
         events, fresh = diagram.events, Namer(diagram.events)
         priors = {name: event.prior and event.prior[1] for name, event in events.items() if event.basic}
@@ -43,33 +45,33 @@ class _Writer:
         self.ids = identifiers([*self.gates, *priors], _identifier)
         self.fresh = Namer(self.ids.values())
 
-        self.root = Element("opsa-mef")
-        self.tree = SubElement(self.root, "define-fault-tree", name="diagram")
-        data = SubElement(self.root, "model-data")
-        costs = {name: event.cost for name, event in events.items()}
+        self.costs = {name: event.cost for name, event in events.items()}
+        self.lines = ['<?xml version="1.0" encoding="UTF-8"?>', "<opsa-mef>"]
+        self.lines.append('  <define-fault-tree name="diagram">')
         for name, cause in self.gates.items():
-            self.define(self.tree, "define-gate", name, costs[name]).append(self.formula(cause, 0))
+            self.define("gate", name, self.formula(cause, 0))
+        self.lines += ["  </define-fault-tree>", "  <model-data>"]
         for name, prior in priors.items():
-            definition = self.define(data, "define-basic-event", name, costs.get(name))
-            if isinstance(prior, float):
-                SubElement(definition, "float", value=repr(prior))
+            self.define("basic-event", name, f'<float value="{prior}"/>' if isinstance(prior, float) else "")
+        self.lines += ["  </model-data>", "</opsa-mef>", ""]
 
-    def define(self, parent: Element, tag: str, name: str, cost: float | None) -> Element:
-        definition = SubElement(parent, tag, name=self.ids[name])
-        notes = {COST: number_text(cost)} if cost else {}
-        if self.ids[name] != name:
-            SubElement(definition, "label").text = notes[ORIGINAL_NAME] = escaped(name)
-        if notes:
-            holder = SubElement(definition, "attributes")
-            holder.extend([Element("attribute", name=key, value=value) for key, value in notes.items()])
-        return definition
+    def define(self, kind: str, name: str, body: str) -> None:
+        identifier, cost, parts = self.ids[name], self.costs.get(name), []
+        notes = f'<attribute name="{COST}" value="{number_text(cost)}"/>' if cost else ""
+        if identifier != name:
+            label = escape(escaped(name))
+            parts.append(f"<label>{label}</label>")
+            notes += f'<attribute name="{ORIGINAL_NAME}" value="{label}"/>'
+        parts += [notes and f"<attributes>{notes}</attributes>", body]
+        inside = "".join([f"\n      {part}" for part in parts if part])
+        self.lines.append(f'    <define-{kind} name="{identifier}">{inside}\n    </define-{kind}>')
 
-    def formula(self, condition: Folded, depth: int) -> Element:
+    def formula(self, condition: Folded, depth: int) -> str:
         assert not isinstance(condition, Compare)
         if isinstance(condition, bool):
-            return Element("constant", value=str(condition).lower())
+            return f'<constant value="{str(condition).lower()}"/>'
         if isinstance(condition, str):
-            return Element("gate" if condition in self.gates else "basic-event", name=self.ids[condition])
+            return f'<{"gate" if condition in self.gates else "basic-event"} name="{self.ids[condition]}"/>'
         if depth >= _NESTING:
             return self.apart(self.formula(condition, 0))
         if isinstance(condition, Xor):
@@ -79,11 +81,11 @@ class _Writer:
             return self.connective("not", inputs)
         least = need(condition)
         if least in (1, len(inputs)):
-            inputs = list({item.get("name", item): item for item in inputs}.values())
+            inputs = list(dict.fromkeys(inputs))
             return self.connective("or" if least == 1 else "and", inputs) if inputs[1:] else inputs[0]
-        return self.connective("atleast", inputs, min=str(least))
+        return self.connective("atleast", inputs, f' min="{least}"')
 
-    def parity(self, inputs: tuple[Condition, ...], depth: int) -> Element:
+    def parity(self, inputs: tuple[Condition, ...], depth: int) -> str:
         """In pairs, which is all that SCRAM's XOR takes."""
         if len(inputs) == 1:
             return self.formula(inputs[0], depth)
@@ -92,18 +94,17 @@ class _Writer:
             "xor", [self.parity(part, depth + 1) for part in (inputs[:half], inputs[half:])]
         )
 
-    def connective(self, tag: str, inputs: list[Element], **attributes: str) -> Element:
+    def connective(self, tag: str, inputs: list[str], attributes: str = "") -> str:
         """An event may be an argument only once, so a repeat goes through a gate."""
-        element, seen = Element(tag, attributes), set()
+        arguments: dict[str, None] = {}
         for item in inputs:
-            element.append(self.apart(item) if item.get("name", item) in seen else item)
-            seen.add(item.get("name", item))
-        return element
+            arguments[self.apart(item) if item in arguments else item] = None
+        return f"<{tag}{attributes}>{''.join(arguments)}</{tag}>"
 
-    def apart(self, formula: Element) -> Element:
+    def apart(self, formula: str) -> str:
         name = self.fresh("part")
-        SubElement(self.tree, "define-gate", name=name).append(formula)
-        return Element("gate", name=name)
+        self.lines.append(f'    <define-gate name="{name}">{formula}</define-gate>')
+        return f'<gate name="{name}"/>'
 
 
 def _identifier(name: str) -> str:

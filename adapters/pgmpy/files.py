@@ -1,24 +1,27 @@
-"""Network files, through pgmpy's readers and its BIF writer.
+"""Network files. BIF is read here; the others go through pgmpy's readers, and BIF through its writer.
 
 Those readers drop or misread some of what the formats allow. So a file is first put in the form that
 they expect, and what they would drop is refused by name.
 """
 
+import itertools
 import json
+import math
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...model import Diagram, ModelError, Place
 from ..naming import escaped, identifiers, unescaped
 from ..text import read_text
 from ..xmltree import read_xml
-from .inward import Variable, from_variables
+from .inward import MAX_ROWS, Variable, from_variables
 from .outward import network, to_variables
 
 _STRING = r'"(?:[^"\\]|\\.)*+"'
@@ -42,9 +45,7 @@ def read_network(path: Path, *, encoding: str | None) -> Diagram:
         raise error if error.file else ModelError(error.message, Place(str(path))) from None
     except (ValueError, LookupError, AttributeError, TypeError, ArithmeticError, SyntaxError) as error:
         # pgmpy's readers have no error of their own.
-        message = (
-            f"pgmpy cannot read this as a {suffix[1:].upper()} network ({type(error).__name__}: {error})"
-        )
+        message = f"cannot read this as a {suffix[1:].upper()} network ({type(error).__name__}: {error})"
         raise ModelError(message, Place(str(path))) from None
 
 
@@ -104,45 +105,63 @@ class _Shield:
         }
 
 
-class _Scanner(NamedTuple):
-    search_string: Callable[[str], list[list[str]]]
+def _listed(text: str) -> list[str]:
+    """Commas part the items, which may hold spaces. The older form of BIF has spaces alone."""
+    return [item.strip() for item in text.split(",") if item.strip()] if "," in text else text.split()
 
 
-def _bif_rows(block: str) -> list[list[str]]:
-    """The parent states and the numbers of each row of a table."""
-    header, _, body = block.partition("{")
-    rows: dict[tuple[str, ...], list[str]] = {}
-    for row in body.split(";")[:-1]:
-        given, _, numbers = row.strip().removeprefix("table").removeprefix("(").rpartition(")")
-        states = tuple(state.strip() for state in given.split(",") if state)
-        if states in rows:
-            raise ModelError(f"{header.strip()} has two rows for ({given.strip()})")
-        rows[states] = [*states, *numbers.replace(",", " ").split()]
-    return list(rows.values())
+def _bif_table(name: str, body: str, size: int, parents: list[list[str]]) -> NDArray[np.float64]:
+    """With a row for each state. `parents` has the states of each."""
+    if whole := re.match(r" ?table\b", body):
+        return np.array(re.findall(r"[^ ,;]+", body[whole.end() :]), dtype=np.float64).reshape(size, -1)
+    if math.prod(map(len, parents)) > MAX_ROWS:
+        raise ModelError(f"the table of {name!r} has more than {MAX_ROWS:,} rows")
+    rows: dict[tuple[str, ...], list[str] | None] = dict.fromkeys(itertools.product(*parents))
+    for row in filter(str.strip, body.split(";")):
+        given, _, numbers = row.strip().removeprefix("(").rpartition(")")
+        states = tuple(_listed(given + "," * (len(parents) == 1)))
+        if states not in rows or rows[states]:
+            fault = "two rows for" if states in rows else "a row for the unknown states"
+            raise ModelError(f"the table of {name!r} has {fault} ({given.strip()})")
+        rows[states] = chances = numbers.replace(",", " ").split()
+        if len(chances) != size:
+            raise ModelError(f"the row ({given.strip()}) of {name!r} has {len(chances)} numbers, not {size}")
+    return np.array([row or [0] * size for row in rows.values()], dtype=np.float64).T
+
+
+def _bif_variables(text: str) -> dict[str, Variable]:
+    """From text without comments, properties or line ends. pgmpy's reader is slow on many tables."""
+    declared, tabled = [], []
+    for block in filter(str.strip, re.split(r"\}(?! ?;)", text)):
+        if found := re.fullmatch(r" ?variable ([^{]+?) ?\{ ?type \w+ ?\[ ?\d+ ?\] ?\{([^}]+)\} ?; ?", block):
+            declared.append((found[1], _listed(found[2])))
+        elif found := re.fullmatch(r" ?probability ?\(([^{|]+)(?:\|([^{]*))?\) ?\{(.*)", block):
+            tabled.append((found[1].strip(), found[2], found[3]))
+        elif block.strip() != "{":
+            raise ModelError(f"expected a discrete variable or its probability, not {block.strip()[:60]!r}")
+    states = dict(declared)
+    # Some published networks spell a name in two letter cases.
+    spelt = {name.lower(): name for name in states} | {name: name for name in states}
+    owners, parents, tables = [], {}, {}
+    for head, given, body in tabled:
+        listed = [head, *_listed(f"{given or ''},")] if given or head in states else _listed(head)
+        name, *causes = (spelt.get(one, spelt.get(one.lower(), one)) for one in listed)
+        owners.append(name)
+        parents[name] = causes
+        if all(one in states for one in (name, *causes)):
+            tables[name] = _bif_table(name, body, len(states[name]), [states[one] for one in causes])
+    _once([name for name, _ in declared], owners)
+    return _variables(states, parents, tables)
 
 
 def _read_bif(text: str) -> dict[str, Variable]:
-    from pgmpy.readwrite import BIFReader
-
-    class Reader(BIFReader):  # type: ignore[misc]
-        """pgmpy takes a second to build its grammars, and tries them at every character."""
-
-        def get_variable_grammar(self) -> Any:
-            return _Scanner(lambda block: [re.findall(r"variable ([^{]+?) ?\{", block)]), None, None
-
-        def get_probability_grammar(self) -> Any:
-            return None, _Scanner(_bif_rows)
-
     shield, kept = _Shield(), dict(_KEPT.findall(text))
     text = re.sub(f"{_STRING}|{_COMMENT}", shield.token, text, flags=re.DOTALL)
     text = re.sub(r"(?<=[{;])\s*+property\s[^;]*+;|\A\s*+network\b[^{]*+", " ", text)
     if default := re.search(r"[{;]\s*+default\s", text):
         owner = re.findall(r"probability\s*\(\s*([^\s|)]+)", text[: default.start()])[-1]
         raise ModelError(f"cannot carry the default row in the table of {owner!r}; list each row")
-    text = re.sub(r"\}(?! ?;)", "}\n", " ".join(text.split()))
-    _once(re.findall(r"\bvariable ([^{]+?) ?\{", text), re.findall(r"\bprobability ?\( ?([^ |)]+)", text))
-    reader = Reader(string=text or " ")
-    variables = _variables(reader.variable_states, reader.variable_parents, reader.variable_cpds)
+    variables = _bif_variables(" ".join(text.split()))
     names = {}
     for name, variable in variables.items():
         names[name] = name

@@ -33,12 +33,14 @@ def network(*cpds):
 
 
 @pytest.mark.parametrize("name", ["alarm"])
-def test_shipped_networks_both_ways(name):
+def test_shipped_networks_both_ways(tmp_path, name):
     packed = resources.files("pgmpy").joinpath(f"utils/example_models/{name}.bif.gz").read_bytes()
     model = BIFReader(string=gzip.decompress(packed).decode()).get_model()
     evidence = {leaf: model.get_cpds(leaf).state_names[leaf][0] for leaf in model.get_leaves()[:3]}
     expected = marginals(model, [node for node in model if node not in evidence], evidence)
     diagram = from_pgmpy(model)
+    (tmp_path / "a.bif").write_bytes(gzip.decompress(packed))
+    assert ck.load(tmp_path / "a.bif") == diagram
     assert_answers(diagram, expected, evidence, rel=1e-5)
     back = to_pgmpy(diagram)
     assert back.check_model()
@@ -142,7 +144,10 @@ def test_files_as_other_programs_write_them(tmp_path, name):
         ("a.bif", "(vegetable1)", "default", "default row in the table of 'lawn'"),
         ("a.bif", "(vegetable1) 0.1, 0.9;", "", "'lawn' adds up to 0"),
         ("a.bif", "0.1, 0.9;", "0.1, 0.9; (vegetable1) 1, 0;", "two rows"),
-        ("a.bif", "lawn | rain", "lawn | sun", "pgmpy cannot read"),
+        ("a.bif", "lawn | rain", "lawn | sun", "'sun' is not declared"),
+        ("a.bif", "(vegetable1)", "(hail)", r"unknown states \(hail\)"),
+        ("a.bif", "0.1, 0.9;", "0.1, 0.8, 0.1;", "3 numbers, not 2"),
+        ("a.bif", "variable rain", "varible rain", "not 'varible rain"),
         ("a.net", "discrete node", "decision", "decision 'lawn'"),
         ("a.xml", "nature", "utility", "line 2: .*utility"),
         ("a.xml", "<BIF", '<!DOCTYPE BIF [<!ENTITY a "b">]><BIF', "entity 'a'"),
