@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from importlib import import_module, resources
+from importlib.resources.abc import Traversable
 from pathlib import Path
 
 from ..atomic import replacing
@@ -39,10 +40,7 @@ def load(
     Text is UTF-8 unless `encoding` says otherwise. `mission_time` is in hours, for Open-PSA fault trees
     (default 8,760). Rules and link sheets may add to a fault tree or a Bayesian network.
     """
-    given = [path] if isinstance(path, str | os.PathLike) else path
-    paths = list(dict.fromkeys(Path(one).expanduser() for one in given))
-    if not paths:
-        raise ModelError("there is no file to load")
+    paths = _paths(path)
     kinds = {one: _NETWORK if _is_xmlbif(one) else _kind(one, _READ, "read") for one in paths}
     trees = [one for one in paths if kinds[one] == _FAULT_TREE]
     networks = [one for one in paths if kinds[one] == _NETWORK]
@@ -90,12 +88,34 @@ def check_suffix(path: FilePath) -> str:
 
 def example(name: str) -> Diagram:
     """One of the diagrams that come with the package, such as "cooling-loop"."""
-    files = resources.files("causalkit.examples").iterdir()
-    shipped = {file.name.removesuffix(".rules"): file for file in files if file.name.endswith(".rules")}
+    shipped = _examples()
     found = Names(shipped).find(name)
     if found is None:
         raise ModelError(f"there is no example {name!r}; choose from {', '.join(map(repr, sorted(shipped)))}")
     return parse_rules(shipped[found].read_text(encoding="utf-8"))
+
+
+def _paths(given: FilePath | Iterable[FilePath]) -> list[Path]:
+    # An open file and a DataFrame yield strings too, and those are no paths.
+    alone = isinstance(given, str) or hasattr(given, "read") or hasattr(given, "columns")
+    paths = []
+    for one in given if isinstance(given, Iterable) and not alone else [given]:
+        if not isinstance(one, str | os.PathLike):
+            raise ModelError(f"load takes the path of a file, or several, not a {type(one).__name__}")
+        if Path(one).suffix.lower() not in _READ:
+            if " THEN " in str(one).upper():
+                raise ModelError("load takes the path of a file; for the text of rules, use parse_rules")
+            if str(one) in _examples():
+                raise ModelError(f"{str(one)!r} is no file; for the shipped diagram, use example")
+        paths.append(Path(one).expanduser())
+    if not paths:
+        raise ModelError("there is no file to load")
+    return list(dict.fromkeys(paths))
+
+
+def _examples() -> dict[str, Traversable]:
+    files = resources.files("causalkit.examples").iterdir()
+    return {file.name.removesuffix(".rules"): file for file in files if file.name.endswith(".rules")}
 
 
 def _kind(path: Path, kinds: dict[str, str], verb: str) -> str:

@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import chain, islice
 from typing import Any
 
@@ -15,18 +15,23 @@ from ...model import ModelError, Place
 from ...model.names import fold
 from .columns import Column, is_number
 from .delimited import FORMULA, Delimited
-from .grid import Grid, Row
+from .grid import MARKUP, Grid, Row
 
 _CHUNK_CHARACTERS, _CHUNK_CELLS = 4_000_000, 1_000_000
 _TOTALS = {"total", "totals", "grand total", "sum", "summe", "合计", "总计"}
+_SUMMARIES = _TOTALS | {"average", "avg", "mean", "median", "min", "max", "count"}
+_FIGURE = re.compile(r"[-+(]?[.,]?\d|-?$")
 _UNIT = re.compile(r"\[.*\]|\(.*\)|-")
 
 Block = tuple[Any, list[Column]]
 """The line of each row, and the columns as text."""
 
 
-def data_blocks(grid: Grid) -> Iterator[Block]:
-    """The rows that are data: neither units under the header, nor totals at the foot."""
+def data_blocks(grid: Grid, states: Collection[str]) -> Iterator[Block]:
+    """The rows that are data: neither units under the header, nor totals at the foot.
+
+    A cell that is one of `states`, such as a total loss, is data whatever it looks like.
+    """
     blocks = _blocks(grid)
     lines, columns = block = next(blocks)
     if len(lines) > 1 and _are_units([column[:20] for column in columns]):
@@ -35,9 +40,8 @@ def data_blocks(grid: Grid) -> Iterator[Block]:
         yield block
         block = following
     lines, columns = block
-    if len(lines) > 1 and _are_totals(columns, Place(grid.file, int(lines[-1]))):
-        block = lines[:-1], [column[:-1] for column in columns]
-    yield block
+    end = _start_of_totals(block, set(map(fold, states)), grid.file)
+    yield lines[:end], [column[:end] for column in columns]
 
 
 def _are_units(columns: list[Column]) -> bool:
@@ -48,20 +52,29 @@ def _are_units(columns: list[Column]) -> bool:
     ) and not any(re.fullmatch(r"\([\d.,]+\)", column[0].as_py()) for column in given)
 
 
-def _are_totals(columns: list[Column], place: Place) -> bool:
-    label, *rest = (column[-1].as_py() for column in columns)
-    above, sums = columns[0][:-1], pa.array([cell for cell in rest if cell], pa.string())
-    if (
-        fold(label).rstrip(":") not in _TOTALS
-        or label in above.to_pylist()
-        or not pc.all(is_number(sums)).as_py()
-    ):
-        return False
-    if len(sums) == len(rest) and not pc.all(is_number(above)).as_py():
-        raise ModelError(
-            f"the last row, {label!r}, looks like totals; delete it, or move it up if it is data", place
-        )
-    return True
+def _start_of_totals(block: Block, states: set[str], file: str) -> int:
+    """The rows at the foot that hold a label and then only figures, if one of them is a total."""
+    lines, columns = block
+    end, total = len(lines), None
+    while end > max(1, len(lines) - len(_SUMMARIES)):
+        cells = [column[end - 1].as_py() for column in columns]
+        at = next((at for at, cell in enumerate(cells) if cell), 0)
+        label = fold(cells[at]).rstrip(":")
+        if label not in _SUMMARIES or label in states or not all(map(_FIGURE.match, cells[at + 1 :])):
+            break
+        end -= 1
+        total = (end, at, cells) if label in _TOTALS else total
+    if total is None:
+        return len(lines)
+    row, at, cells = total
+    numeric = [pc.any(is_number(column[:end])).as_py() for column in columns]
+    if cells[at] in columns[at][:end].to_pylist() or numeric == [False]:
+        return len(lines)
+    # A full row with a word under words and numbers under numbers may well be data.
+    if all(cells) and not numeric[at] and all(numeric[at + 1 :]):
+        message = f"the row {cells[at]!r} looks like totals; delete it, or move it up if it is data"
+        raise ModelError(message, Place(file, int(lines[row])))
+    return end
 
 
 def _blocks(grid: Grid) -> Iterator[Block]:
@@ -121,6 +134,8 @@ def _regular_block(grid: Delimited, lines: list[str]) -> Block | None:
     columns = [cells[at] for at in grid.columns]
     stray = any(filled[at].any() for at in range(grid.columns[0], width) if not grid.header[at])
     if stray or len(table) != len(lines) or pc.any(pc.equal(columns[0], grid.names[0])).as_py():
+        return None
+    if any(map(MARKUP.fullmatch, map(str.strip, lines[-3:]))):
         return None
     kept = np.any([filled[at] for at in grid.columns], axis=0)
     numbers = grid.read + 1 + np.flatnonzero(kept)

@@ -95,7 +95,7 @@ def _frames(
         events = [diagram.events.get(name) for name in names] if diagram else []
         states = {event.name: event.states for event in events if event and event.states and not event.cuts}
         typist = Typist(grid.file, grid.delimiter, strict=diagram is None)
-        blocks = data_blocks(grid)
+        blocks = data_blocks(grid, list(chain(*states.values())))
         for lines, texts in [joined(blocks)] if whole else blocks:
             columns = dict(zip(names, texts, strict=True))
             plain = {name: text for name, text in columns.items() if name not in states}

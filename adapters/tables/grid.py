@@ -17,6 +17,8 @@ Known: TypeAlias = Callable[[str], object]
 SAMPLE = 60
 """The header is looked for in this many rows that are not empty."""
 
+MARKUP = re.compile(r"```|~~~|:?-{3,}:?")
+"""Markdown's fence, and the rule under its header."""
 _NUMBER = re.compile(r"[-+]?[\d.,]*\d%?")
 _FRACTION = re.compile(r"[-+]?\d*[.,]\d+")
 
@@ -62,8 +64,8 @@ class Grid:
                 hint = "; a cell that holds a comma needs quotes" if self.delimiter == "," else ""
                 message = f"the cell {extra!r} is under no name of the header (line {self.line}){hint}"
                 raise ModelError(message, Place(self.file, line))
-            # Pasted tables repeat their header, or keep their Markdown fence.
-            if any(kept) and kept != self.names and (kept[0] != "```" or any(kept[1:])):
+            # Pasted tables repeat their header, or keep their Markdown.
+            if kept != self.names and not all(map(MARKUP.fullmatch, filter(None, kept))):
                 yield line, kept
 
 
@@ -91,7 +93,7 @@ def _find_header(rows: list[list[str]], known: Known | None) -> tuple[int, int]:
 
 
 def _is_title(rows: list[list[str]], at: int, hits: list[int]) -> bool:
-    """A comment, a label such as `Exported:`, or a line above the one known name of a single column."""
+    """A comment or fence, a label like `Exported:`, or a line above the one known name of a single column."""
     first = next(cell for cell in rows[at] if cell)
     alone = sum(map(bool, rows[at])) == 1
-    return first.startswith("# ") or first.endswith(":") or (alone and any(hits[at + 1 :]))
+    return first.startswith(("# ", "```", "~~~")) or first.endswith(":") or (alone and any(hits[at + 1 :]))

@@ -1,6 +1,8 @@
 """causalkit check"""
 
+import re
 from collections import Counter
+from collections.abc import Collection
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -19,7 +21,7 @@ _LISTED = 8
 def command(model: tuple[str, ...], encoding: str | None, mission_time: float | None, as_json: bool) -> None:
     """Validate MODEL, and print its size, its loops and the cost of an exact answer.
 
-    It also lists what often comes of a misspelt name: events with no prior, and events with no link.
+    It also lists what often comes of a misspelt name: events with no prior or no link, and names alike.
     """
     from ..display.terminal import print_facts
 
@@ -56,8 +58,9 @@ def _survey(diagram: "Diagram") -> dict[str, Any]:
 
     events = diagram.events
     causes = [link.cause for link in diagram.links if link.cause is not None]
-    linked = {link.effect for link in diagram.links}
-    linked.update(event_of(atom) for cause in causes for atom, _ in atoms(cause))
+    causing = {event_of(atom) for cause in causes for atom, _ in atoms(cause)}
+    linked = causing | {link.effect for link in diagram.links}
+    unknown = [event.name for event in without_prior(diagram)]
     gates = [cause for cause in causes if isinstance(cause, Gate)]
     for gate in gates:
         gates.extend(item for item in gate.inputs if isinstance(item, Gate))
@@ -69,9 +72,29 @@ def _survey(diagram: "Diagram") -> dict[str, Any]:
         "links": len(causes),
         "leaks": len(diagram.links) - len(causes),
         "loops": sorted(diagram.loops, key=len, reverse=True),
-        "without_prior": [event.name for event in without_prior(diagram)],
+        "without_prior": unknown,
         "unlinked": [name for name in events if name not in linked],
+        "alike": _alike(events, {*unknown, *(events.keys() - causing)}),
     }
+
+
+def _alike(names: Collection[str], loose_ends: set[str]) -> list[tuple[str, str]]:
+    """Pairs of names that are one slip of the finger apart, as a misspelling leaves a loose end.
+
+    Such names are equal once each drops at most one letter. Digits, capitals, short words and the
+    last letter of a word are what tells fan a from fan b, so those stay.
+    """
+    first: dict[str, str] = {}
+    pairs = {}
+    for name in names:
+        plain = " ".join(re.sub(r"[\W_]|(?<=[a-z]{3})s\b", " ", name).split())
+        words = re.finditer(r"[^\W\dA-Z]{3,}(?=[^\W\dA-Z])", plain)
+        shorter = (plain[:at] + plain[at + 1 :] for word in words for at in range(*word.span()))
+        for variant in (plain, *shorter):
+            other = first.setdefault(variant.casefold().replace(" ", ""), name)
+            if other != name and {name, other} & loose_ends:
+                pairs[other, name] = None
+    return list(pairs)
 
 
 def _lines(found: dict[str, Any]) -> list[tuple[str, str]]:
@@ -86,9 +109,11 @@ def _lines(found: dict[str, Any]) -> list[tuple[str, str]]:
         *(("", f"{counted(len(loop), 'event')}: {_some(loop)}") for loop in loops[:_LISTED]),
     ]
     if found["without_prior"]:
-        lines.append(("No prior", f"{_some(found['without_prior'])} (every query must fix these)"))
+        lines.append(("No prior", f"{_some(found['without_prior'])} (a query must observe or set these)"))
     if found["unlinked"]:
         lines.append(("No link", _some(found["unlinked"])))
+    if found["alike"]:
+        lines.append(("Names alike", _some([f"{one!r} and {other!r}" for one, other in found["alike"]])))
     return lines
 
 

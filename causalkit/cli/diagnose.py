@@ -83,7 +83,8 @@ def command(
 
     from ..diagnosis import diagnose
     from ..display.records import diagnosis_record
-    from ..display.terminal import print_diagnosis
+    from ..display.tables import case_table
+    from ..display.terminal import print_diagnosis, show
 
     source = None
     if similar_to:
@@ -108,14 +109,14 @@ def command(
     if report:
         from ..display.report import write_report
 
-        write_report(diagnosis, report, title=f"Diagnosis: {Path(model[0]).stem}")
+        write_report(diagnosis, report, title=f"Diagnosis: {Path(model[0]).stem}", cases=matches)
     if as_json:
         record = diagnosis_record(diagnosis)
         options.print_json(record if matches is None else record | {"similar_cases": matches.to_dicts()})
     else:
         print_diagnosis(diagnosis, shown)
         if matches is not None:
-            similar.show(matches)
+            show(case_table(matches))
 
 
 def _check_options(context: click.Context) -> None:
@@ -128,9 +129,10 @@ def _check_options(context: click.Context) -> None:
         if "cases" in given and name in _NOT_FOR_A_LOG:
             raise click.UsageError(f"{flags[name]} does not go with --cases")
     if (report := context.params["report"]) is not None:
+        from ..display.report import check_name
+
+        # Found only at the end, these would lose a whole interactive session.
+        check_name(report)
         path = Path(report).expanduser()
-        if path.suffix.lower() not in (".html", ".htm"):
-            raise click.UsageError(f"the name of the report must end in .html, and {report!r} does not")
-        # Found only at the end, this would lose a whole interactive session.
         if not path.parent.is_dir():
             raise click.UsageError(f"there is no folder {str(path.parent)!r} for the report")

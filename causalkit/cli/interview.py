@@ -85,7 +85,7 @@ def _ask(diagram: Diagram, test: NextTest | None) -> str:
 
 def _summarise(diagnosis: Diagnosis) -> None:
     faults = diagnosis.faults
-    lines = [*text.facts(faults), *(("Note", note) for note in diagnosis.notes)]
+    lines = text.facts(faults, diagnosis.notes)
     lines += [
         ("Likeliest", f"{best} ({text.chance(best.probability, 3)})") for best in diagnosis.explanations[:1]
     ]

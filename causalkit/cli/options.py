@@ -69,19 +69,25 @@ def rows_shown(top: int | None, default: int, as_json: bool) -> int | None:
     return default if top is None else top or None
 
 
+def names_example(word: str) -> bool:
+    """A lone word that is not a file names a shipped example."""
+    return bool(re.fullmatch(r"[\w-]+", word)) and not Path(word).is_file()
+
+
 def load_model(
     model: Sequence[str], encoding: str | None = None, mission_time: float | None = None
 ) -> "Diagram":
-    """The diagram in these files. A lone word that is not a file names a shipped example."""
+    """The diagram in these files, or a shipped example."""
     from ..adapters.files import example, load
 
-    if len(model) == 1 and re.fullmatch(r"[\w-]+", model[0]) and not Path(model[0]).is_file():
+    if len(model) == 1 and names_example(model[0]):
         if mission_time is not None:
             raise click.UsageError("--mission-time applies only to Open-PSA fault trees")
         return example(model[0])
     for word in model[1:]:
         if not Path(word).suffix:
-            raise click.UsageError(f"{word!r} is no model file; a name that holds spaces needs quotes")
+            advice = "each observation needs its own -e, and a name that holds spaces needs quotes"
+            raise click.UsageError(f"{word!r} is no model file; {advice}")
     return load(model, encoding=encoding, mission_time=mission_time)
 
 
@@ -110,6 +116,8 @@ def read_evidence(diagram: "Diagram", texts: Iterable[str]) -> dict[Any, Any]:
         if not operator and event.states and not {"true", "yes"} & set(map(fold, event.states)):
             example = number_text(event.cuts[0].value) if event.cuts else event.states[-1]
             raise EvidenceError(f"{name!r} needs a value, as in '{name}={example}'")
+        if event.cuts:
+            value = _with_point(value)
         if operator not in ("", "="):
             state = Names(event.states or ()).find(value) or value
             key = Compare(name, operator, _number(value, text) if event.cuts else state)
@@ -161,11 +169,20 @@ def _split(diagram: "Diagram", text: str) -> tuple[str, str, str]:
     for match in reversed(operators):
         if name := diagram.find(text[: match.start()]):
             return name, match[0].replace("==", "="), text[match.end() :].strip()
+    if (denied := re.fullmatch(r"(?i)\s*(?:not\s|!|¬)(.+)", text)) and (name := diagram.find(denied[1])):
+        return name, "=", "false"
+    if (first := re.match(r"(?i)(.+?)(?:[,;]|\sand\s)", text)) and diagram.find(first[1]):
+        raise click.UsageError(f"{text!r} names no event; give the option once for each name")
     return diagram.event(text[: operators[0].start()].strip() if operators else text).name, "", ""
+
+
+def _with_point(value: str) -> str:
+    """A decimal comma as a point, unless it could mark thousands."""
+    return re.sub(r"^(?![-+]?[1-9]\d{0,2},\d{3}$)([-+]?\d+),(\d+)$", r"\1.\2", value)
 
 
 def _number(value: str, text: str) -> float:
     try:
-        return float(value)
+        return float(_with_point(value))
     except ValueError:
         raise click.UsageError(f"{value!r} in {text!r} is not a number") from None

@@ -1,8 +1,6 @@
 """`causalkit similar`: the past cases that are most like a new one."""
 
-import re
 from collections.abc import Iterable
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -10,7 +8,7 @@ import click
 from . import options
 
 if TYPE_CHECKING:
-    from ..adapters.cases import CaseBase, Matches
+    from ..adapters.cases import CaseBase
 
 
 @click.command("similar")
@@ -74,19 +72,21 @@ def command(
     if as_json:
         options.print_json({"cases": matches.to_dicts(), "weights": base.weights})
         return
-    from ..display.terminal import print_facts
+    from ..display.tables import case_table
+    from ..display.terminal import print_facts, show
 
-    show(matches)
+    show(case_table(matches))
     used = base.weights
     print_facts([("Weights", ", ".join(f"{name} {used[name]:.2g}" for name in base.read(query)))])
 
 
 def load_cases(cases: str, decision: str, encoding: str | None, **settings: Any) -> "CaseBase":
-    """The cases in a file. A lone word that is not a file names a shipped example."""
+    """The cases in a file, or those of a shipped example."""
     from ..adapters.cases import CaseBase
 
-    is_example = re.fullmatch(r"[\w-]+", cases) and not Path(cases).is_file()
-    return (CaseBase.example if is_example else CaseBase)(cases, decision, encoding=encoding, **settings)
+    return (CaseBase.example if options.names_example(cases) else CaseBase)(
+        cases, decision, encoding=encoding, **settings
+    )
 
 
 def read_features(texts: Iterable[str]) -> dict[str, Any]:
@@ -98,29 +98,6 @@ def read_features(texts: Iterable[str]) -> dict[str, Any]:
             raise click.UsageError(f"{name!r} is given twice")
         found[name] = value if equals else True
     return found
-
-
-def show(matches: "Matches") -> None:
-    """Each case with its decision, and its value and score for each attribute of the query."""
-    from ..display.terminal import print_table
-    from ..display.text import value_text
-
-    if not matches:
-        click.echo("No past case records any of these attributes.")
-        return
-    rows = [
-        [
-            str(one.id),
-            f"{one.similarity:.3f}",
-            "?" if one.decision is None else value_text(one.decision),
-            *(
-                "?" if score is None else f"{value_text(one.case[name])} ({score:.2f})"
-                for name, score in one.scores.items()
-            ),
-        ]
-        for one in matches
-    ]
-    print_table("Similar cases", ["case", "similarity", "decision", *matches[0].scores], rows, right=(1,))
 
 
 def _read_weights(texts: tuple[str, ...]) -> str | dict[str, float]:

@@ -1,7 +1,9 @@
 """A diagnosis as one HTML page that needs no script, no font and no network."""
 
 import os
+from collections.abc import Sequence
 from functools import cache
+from pathlib import Path
 
 import jinja2
 from markupsafe import Markup
@@ -14,32 +16,53 @@ from ..model import CausalKitError, TooLarge
 from . import text
 from .graph import to_graphviz
 from .pictures import inline_svg
-from .tables import diagnosis_tables
+from .tables import PastCase, case_table, diagnosis_tables
 
 PICTURE_EVENTS = 40
 """Of a larger diagram, a page shows the part that the evidence leaves in play."""
 TABLE_EVENTS = 15
 
 
-def write_report(diagnosis: Diagnosis, path: str | os.PathLike[str], *, title: str = "Diagnosis") -> None:
-    """Write a self-contained HTML page: the shaded diagram, faults, explanations, next tests and conflict."""
+def write_report(
+    diagnosis: Diagnosis,
+    path: str | os.PathLike[str],
+    *,
+    title: str = "Diagnosis",
+    cases: Sequence[PastCase] | None = None,
+) -> None:
+    """Write a self-contained HTML page: the shaded diagram, faults, explanations, next tests and conflict.
+
+    `cases` are past cases to list, as `CaseEvidence.similar` or `CaseBase.retrieve` gives them.
+    """
     if not isinstance(diagnosis, Diagnosis):
         raise CausalKitError(
             f"a report is made from the result of diagnose, not a {type(diagnosis).__name__}"
         )
+    if cases is not None and not (
+        isinstance(cases, Sequence) and all(hasattr(one, "scores") for one in cases)
+    ):
+        raise CausalKitError(f"cases= takes the result of similar or retrieve, not a {type(cases).__name__}")
+    check_name(path)
     with replacing(path) as draft:
-        draft.write_text(html("report.html", title=title, **parts_of(diagnosis)), encoding="utf-8")
+        draft.write_text(html("report.html", title=title, **parts_of(diagnosis, cases)), encoding="utf-8")
+
+
+def check_name(path: str | os.PathLike[str]) -> None:
+    """A slip must not put a report in the place of a model."""
+    if Path(path).suffix.lower() not in (".html", ".htm"):
+        raise CausalKitError(f"the name of the report must end in .html, and {str(path)!r} does not")
 
 
 def html(template: str, **parts: object) -> str:
     return _templates().get_template(template).render(parts)
 
 
-def parts_of(diagnosis: Diagnosis) -> dict[str, object]:
+def parts_of(diagnosis: Diagnosis, cases: Sequence[PastCase] | None = None) -> dict[str, object]:
+    tables = diagnosis_tables(diagnosis, TABLE_EVENTS)
     return {
         "diagnosis": diagnosis,
-        "facts": [*text.facts(diagnosis.faults), *(("Note", note) for note in diagnosis.notes)],
-        "tables": diagnosis_tables(diagnosis, TABLE_EVENTS),
+        "facts": text.facts(diagnosis.faults, diagnosis.notes),
+        "tables": tables if cases is None else [*tables, case_table(cases)],
         **figure(diagnosis.posterior),
     }
 

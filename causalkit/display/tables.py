@@ -1,9 +1,9 @@
 """What the tables of a result say. The terminal, the report and the notebook each set them in their way."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from . import text
 from .text import Belief, chance, counted
@@ -33,6 +33,21 @@ class Table:
     right: Sequence[int] = ()
     """The columns that hold numbers."""
     footer: Sequence[str] = ()
+
+
+class PastCase(Protocol):
+    """What is shown of a retrieved case."""
+
+    @property
+    def id(self) -> Hashable: ...
+    @property
+    def similarity(self) -> float: ...
+    @property
+    def decision(self) -> Any: ...
+    @property
+    def scores(self) -> Mapping[str, float | None]: ...
+    @property
+    def case(self) -> Mapping[str, Any]: ...
 
 
 def posterior_tables(posterior: "Posterior", top: int | None = None) -> list[Table]:
@@ -97,6 +112,21 @@ def diagnosis_tables(diagnosis: "Diagnosis", top: int | None = None) -> list[Tab
     if diagnosis.conflict and len(diagnosis.conflict.readings) > 1:
         tables.append(_conflict(diagnosis.conflict, top))
     return tables
+
+
+def case_table(cases: Sequence[PastCase]) -> Table:
+    """Each case with its decision, and its value and score for each attribute of the query."""
+    rows = []
+    for one in cases:
+        decision = "?" if one.decision is None else text.value_text(one.decision)
+        values = (
+            "?" if score is None else f"{text.value_text(one.case[name])} ({score:.2f})"
+            for name, score in one.scores.items()
+        )
+        rows.append(Row([one.id, f"{one.similarity:.3f}", decision, *values]))
+    headers = ["case", "similarity", "decision", *(cases[0].scores if cases else ())]
+    footer = [] if cases else ["No past case records any of these attributes."]
+    return Table("Similar cases", headers, rows, [1], footer)
 
 
 def _explanations(explanations: Sequence["Explanation"], top: int | None) -> Table:

@@ -32,7 +32,7 @@ def print_posterior(posterior: "Posterior", top: int | None = None, *, ranked: b
 
 
 def print_diagnosis(diagnosis: "Diagnosis", top: int | None = None) -> None:
-    print_facts([*facts(diagnosis.faults), *(("Note", note) for note in diagnosis.notes)])
+    print_facts(facts(diagnosis.faults, diagnosis.notes))
     for table in diagnosis_tables(diagnosis, top):
         show(table)
 

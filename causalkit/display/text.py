@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -117,7 +117,7 @@ def method_text(posterior: "Posterior") -> str:
     return _METHODS[posterior.method] + ("" if posterior.converged else "; NOT converged")
 
 
-def facts(posterior: "Posterior") -> list[tuple[str, str]]:
+def facts(posterior: "Posterior", notes: Iterable[str] = ()) -> list[tuple[str, str]]:
     """What a result was given and how it was reached, each with its heading."""
     lines = [("Evidence", findings(posterior.evidence) or "none")]
     if posterior.do:
@@ -133,4 +133,4 @@ def facts(posterior: "Posterior") -> list[tuple[str, str]]:
     weighed = posterior.likelihood or any(part.likelihood for part in posterior.contributions)
     if posterior.evidence and not weighed and posterior.method == "exact":
         lines.append(("P(evidence)", from_log(posterior.log_evidence or 0.0)))
-    return lines
+    return [*lines, *(("Note", note) for note in notes)]

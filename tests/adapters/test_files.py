@@ -1,3 +1,5 @@
+import io
+
 import pytest
 
 import causalkit as ck
@@ -74,3 +76,17 @@ def test_saving_keeps_a_files_permissions_and_links(tmp_path):
     ck.save(ck.example("wang"), link)
     assert ck.load(path) == ck.example("wang")
     assert path.stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize(
+    ("given", "advice"),
+    [
+        ("IF a THEN b (CF=0.5)", "use parse_rules"),
+        ("cooling-loop", "use example"),
+        (io.StringIO("IF a THEN b"), "not a StringIO"),
+        (ck.Diagram(), "not a Diagram"),
+    ],
+)
+def test_load_says_what_to_do_with_what_is_no_path(given, advice):
+    with pytest.raises(ck.ModelError, match=advice):
+        ck.load(given)

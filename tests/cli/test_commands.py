@@ -159,7 +159,8 @@ def test_check_gives_sizes_loops_and_the_plan(tmp_path):
     assert found["plan"] == str(ck.compile(ck.example(PLANT), observed=[]).plan)
     (tmp_path / "typo.rules").write_bytes("Pr(fuite) = 0.1\nIF fuité THEN puddle\n".encode("cp1252"))
     lines = words(run("check", "typo.rules", "--encoding", "cp1252"))
-    assert {"No prior fuité (every query must fix these)", "No link fuite", "Loops none"} <= set(lines)
+    assert {"No link fuite", "Loops none"} <= set(lines)
+    assert "No prior fuité (a query must observe or set these)" in lines
 
 
 def test_a_model_beyond_exact_reach_is_still_valid(monkeypatch):
@@ -237,3 +238,35 @@ def test_an_interview_survives_an_impossible_answer():
     result = run("diagnose", "wang", "-e", "A2", "-i", typed="A1=no\nA8=no\n")
     assert "Not taken" in result.stdout
     assert (result.exit_code, words(result).count("Evidence A2, A8 = false")) == (0, 2)
+
+
+def test_check_points_at_misspelt_names(tmp_path):
+    (tmp_path / "m.rules").write_text("""
+        IF fan a(0.1) OR fan b(0.1) OR pumpA(0.1) OR pumpB(0.1) THEN low pressure
+        IF low presure THEN alarm 1; IF pumpA THEN alarm 2; IF pumpB THEN inlet hot; IF pumpB THEN outlet hot
+        IF fan a THEN vibration; IF fan b THEN vibartion; IF fan_a THEN alarms 1
+    """)
+    assert {frozenset(pair) for pair in data("check", "m.rules")["alike"]} == {
+        frozenset(pair.split("/"))
+        for pair in ("low pressure/low presure", "vibration/vibartion", "fan a/fan_a", "alarm 1/alarms 1")
+    }
+    assert "'low pressure' and 'low presure'" in run("check", "m.rules").stdout
+    assert data("check", PLANT)["alike"] == []
+
+
+def test_evidence_as_people_type_it():
+    plant = ck.example(PLANT)
+    typed = read_evidence(plant, ["ambient=36,5", "NOT puddle", "!vibration"])
+    assert typed == {"ambient": 36.5, "puddle": False, "vibration": False}
+    assert data("query", "wang", "-l", "A1=0,25")["posterior"]["A1"] == pytest.approx(0.5)
+    assert run("query", PLANT, "-e", "ambient=1,250").exit_code == 1
+    assert "once for each name" in run("query", PLANT, "-e", "puddle, vibration").stderr
+    assert "its own -e" in run("query", PLANT, "puddle").stderr
+
+
+def test_the_report_lists_the_nearest_cases(tmp_path):
+    asked = ["-e", "flow alarm", "--similar-to", PLANT, "--feature", "noise=whine", "--report", "r.html"]
+    nearest = data("diagnose", PLANT, *asked)["similar_cases"]
+    table = (tmp_path / "r.html").read_text(encoding="utf-8").partition("Similar cases")[2]
+    assert len(nearest) == table.count("whine (1.00)") == 5
+    assert all(f"<td>{case['id']}</td>" in table for case in nearest)

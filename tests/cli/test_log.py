@@ -110,3 +110,9 @@ def test_a_mistake_leaves_the_old_output(diagnose, tmp_path, text, options, mess
 def test_a_kept_column_is_not_evidence(diagnose):
     _, out = diagnose("A6,A1\nno,yes\n", "--keep", "a1", model="wang")
     assert out["P(A1)"][0] == pytest.approx(0.46548717206158474)
+
+
+@pytest.mark.parametrize("foot", ["Total,,,,,", "Total,1,1,60.5,,", "```"])
+def test_the_foot_of_a_log_is_no_case(diagnose, foot):
+    _, out = diagnose(f"{LOG}{foot}\n")
+    assert list(out["time"]) == ["06:00", "06:10", "06:20"]

@@ -90,3 +90,12 @@ def test_a_notebook_shows_an_unfinished_or_huge_diagram_as_text():
 def test_only_a_diagnosis_makes_a_report(tmp_path):
     with pytest.raises(ck.CausalKitError, match="result of diagnose"):
         write_report(ck.example("wang"), tmp_path / "out.html")
+
+
+def test_a_report_refuses_a_wrong_name_or_wrong_cases(tmp_path):
+    diagnosis = ck.diagnose(ck.example("wang"), {"A6": True})
+    with pytest.raises(ck.CausalKitError, match=r"must end in \.html"):
+        write_report(diagnosis, tmp_path / "plant.rules")
+    with pytest.raises(ck.CausalKitError, match="result of similar"):
+        write_report(diagnosis, tmp_path / "out.html", cases="cases.csv")
+    assert not list(tmp_path.iterdir())

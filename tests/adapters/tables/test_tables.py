@@ -140,3 +140,25 @@ def test_a_file_that_is_no_workbook(tmp_path):
     (tmp_path / "a.xlsx").write_text("a,b")
     with pytest.raises(ck.ModelError, match="not an xlsx workbook"):
         read_table(tmp_path / "a.xlsx")
+
+
+@pytest.mark.parametrize("rows", [2, 300])
+@pytest.mark.parametrize(
+    "foot",
+    ["Total,,", "TOTAL:,2 rows,", ",Total,2", "Total,2,0", "Sum,2,0\nAverage,1,0", "~~~", "Total,,\n```"],
+)
+def test_what_stands_under_a_table_is_no_row(read, rows, foot):
+    found = read("```csv\ntime,trip,hot\n" + "06:00,yes,no\n" * rows + foot + "\n")
+    assert found.to_numpy().tolist() == [["06:00", "yes", "no"]] * rows
+
+
+def test_markdown_is_no_row(read):
+    assert cells(read("| a | b |\n|:---|---:|\n| x | 1 |\n")) == {"a": ["x"], "b": [1]}
+    assert cells(read("```\ntrip\n" + "yes\n" * 300 + "```\n")) == {"trip": ["yes"] * 300}
+
+
+def test_a_state_is_not_taken_for_a_summary(read):
+    assert cells(read("loss\nnone\ntotal\n")) == {"loss": ["none", "total"]}
+    assert cells(read("grade,n\ngood,1\naverage,\n"))["grade"] == ["good", "average"]
+    diagram = ck.parse_rules("States(loss) = none, total")
+    assert cells(read("loss,n\nnone,1\nTotal,\n", diagram=diagram))["loss"] == ["none", "Total"]
