@@ -64,11 +64,10 @@ def write_chunks(frames: Iterable[pd.DataFrame], path: FilePath) -> None:
             _write_parquet(frames, draft)
         else:
             with draft.open("wb") as file:
-                write_csv(frames, file, delimiter="\t" if suffix == ".tsv" else ",")
+                _write_csv(frames, file, "\t" if suffix == ".tsv" else ",")
 
 
-def write_csv(frames: Iterable[pd.DataFrame], file: BinaryIO, *, delimiter: str = ",") -> None:
-    """Write pieces of a table to an open binary file, as UTF-8."""
+def _write_csv(frames: Iterable[pd.DataFrame], file: BinaryIO, delimiter: str) -> None:
     for count, frame in enumerate(frames):
         table = _arrow(frame)
         columns = [

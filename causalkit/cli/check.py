@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from ..model import Diagram
 
 _LISTED = 8
+_TYPED = 100
+"""Slips are looked for in this many letters of a name; each costs a copy of it."""
 
 
 @click.command("check", short_help="Validate a model; print its size, loops and cost.")
@@ -85,10 +87,10 @@ def _alike(names: Collection[str], loose_ends: set[str]) -> list[tuple[str, str]
     last letter of a word are what tells fan a from fan b, so those stay.
     """
     first: dict[str, str] = {}
-    pairs = {}
+    pairs: dict[tuple[str, str], None] = {}
     for name in names:
         plain = " ".join(re.sub(r"[\W_]|(?<=[a-z]{3})s\b", " ", name).split())
-        words = re.finditer(r"[^\W\dA-Z]{3,}(?=[^\W\dA-Z])", plain)
+        words = re.finditer(r"[^\W\dA-Z]{3,}(?=[^\W\dA-Z])", plain[:_TYPED])
         shorter = (plain[:at] + plain[at + 1 :] for word in words for at in range(*word.span()))
         for variant in (plain, *shorter):
             other = first.setdefault(variant.casefold().replace(" ", ""), name)

@@ -33,4 +33,5 @@ def command(
         # `convert *.xml` must not write over the last of the model's own files.
         if Path(output).exists() and Path(output).suffix == Path(model[-1]).suffix:
             raise click.UsageError(f"{output} exists and may be part of the model; name the output with -o")
+    options.check_output(output, *model)
     save(options.load_model(model, encoding, mission_time), output)

@@ -50,6 +50,7 @@ def command(
     from ..display.terminal import print_facts, print_table
     from ..display.text import chance
 
+    options.check_output(output, *model)
     diagram = options.load_model(model, encoding, mission_time)
     event = (
         _top_event(diagram) if target is None else diagram.find(target) or parse_condition(target, diagram)

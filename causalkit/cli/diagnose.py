@@ -78,6 +78,7 @@ def command(
     if cases and output:
         from .log import diagnose_log
 
+        options.check_output(output, cases, *model)
         diagnose_log(diagram, cases, output, keep, encoding, **given)
         return
 

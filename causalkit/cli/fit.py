@@ -37,13 +37,16 @@ def command(
 
     An empty cell is unobserved. The model's own numbers are the start, and the fit shrinks towards them.
     """
-    from ..adapters.files import save
+    from ..adapters.files import check_suffix, save
     from ..adapters.tables import read_table
     from ..display.terminal import print_facts, print_table
     from ..display.text import chance, counted
     from ..learning import fit
     from ..model import EvidenceError
 
+    if output:
+        check_suffix(output)
+        options.check_output(output, records)
     diagram = options.load_model(model, encoding, mission_time)
     frame = read_table(records, encoding=encoding, diagram=diagram)
     try:

@@ -65,7 +65,7 @@ def _read(diagram: Diagram, test: NextTest | None, answer: str) -> dict[Any, Any
         try:
             return read_evidence(diagram, [f"{test.event}={answer}"])
         except EvidenceError:
-            if not diagram.find(answer) and not set(answer[1:]) & set("=<>"):
+            if not diagram.find(answer.lower().removeprefix("not ")) and not set(answer[1:]) & set("=<>"):
                 raise
     return read_evidence(diagram, [answer])
 

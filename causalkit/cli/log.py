@@ -41,8 +41,6 @@ def diagnose_log(
     `evidence` and `likelihood` hold for all rows. `settings` are those of `compile`.
     """
     path = Path(log).expanduser()
-    if Path(output).expanduser().resolve() == path.resolve():
-        raise click.UsageError("--output would overwrite the log")
     chunks = read_chunks(path, encoding=encoding, diagram=diagram)
     first = next(chunks)
     read = _columns_to_read(diagram, list(first.columns), keep, Place(log))

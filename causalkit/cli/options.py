@@ -14,21 +14,16 @@ if TYPE_CHECKING:
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
-model_argument = click.argument("model", nargs=-1, required=True)
 encoding_option = click.option("--encoding", metavar="NAME", help="Of the text files read.  [default: UTF-8]")
-mission_time_option = click.option(
-    "--mission-time", type=float, metavar="HOURS", help="For Open-PSA fault trees.  [default: 8760]"
-)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for programs.")
-evidence_option = click.option(
-    "-e",
-    "--evidence",
-    multiple=True,
-    metavar="NAME[=VALUE]",
-    help="An observation: NAME, NAME=false, NAME=STATE, NAME=READING or NAME>THRESHOLD. Repeat for more.",
-)
 _QUERY_OPTIONS = (
-    evidence_option,
+    click.option(
+        "-e",
+        "--evidence",
+        multiple=True,
+        metavar="NAME[=VALUE]",
+        help="An observation: NAME, NAME=false, NAME=STATE, NAME=READING or NAME>THRESHOLD. Repeat for more.",
+    ),
     click.option(
         "-l",
         "--likelihood",
@@ -55,7 +50,9 @@ def query_options(command: _Command) -> _Command:
 
 def model_options(command: _Command) -> _Command:
     """The three arguments of `load_model`."""
-    return model_argument(encoding_option(mission_time_option(command)))
+    words = "For Open-PSA fault trees.  [default: 8760]"
+    command = click.option("--mission-time", type=float, metavar="HOURS", help=words)(command)
+    return click.argument("model", nargs=-1, required=True)(encoding_option(command))
 
 
 def top_option(default: int) -> Callable[[_Command], _Command]:
@@ -91,6 +88,13 @@ def load_model(
     return load(model, encoding=encoding, mission_time=mission_time)
 
 
+def check_output(output: str | None, *inputs: str) -> None:
+    """Refuse to write a result over a file that it is made from."""
+    for path in inputs:
+        if output and Path(output).expanduser().resolve() == Path(path).expanduser().resolve():
+            raise click.UsageError(f"the output would overwrite {path}")
+
+
 def read_query(diagram: "Diagram", asked: Mapping[str, Any]) -> dict[str, Any]:
     """The keywords of `query` or `diagnose`, for those of `query_options` that were given."""
     readers = {"evidence": read_evidence, "do": read_evidence, "likelihood": _read_likelihood}
@@ -117,7 +121,7 @@ def read_evidence(diagram: "Diagram", texts: Iterable[str]) -> dict[Any, Any]:
             example = number_text(event.cuts[0].value) if event.cuts else event.states[-1]
             raise EvidenceError(f"{name!r} needs a value, as in '{name}={example}'")
         if event.cuts:
-            value = _with_point(value)
+            value = with_point(value)
         if operator not in ("", "="):
             state = Names(event.states or ()).find(value) or value
             key = Compare(name, operator, _number(value, text) if event.cuts else state)
@@ -176,13 +180,13 @@ def _split(diagram: "Diagram", text: str) -> tuple[str, str, str]:
     return diagram.event(text[: operators[0].start()].strip() if operators else text).name, "", ""
 
 
-def _with_point(value: str) -> str:
+def with_point(value: str) -> str:
     """A decimal comma as a point, unless it could mark thousands."""
     return re.sub(r"^(?![-+]?[1-9]\d{0,2},\d{3}$)([-+]?\d+),(\d+)$", r"\1.\2", value)
 
 
 def _number(value: str, text: str) -> float:
     try:
-        return float(_with_point(value))
+        return float(with_point(value))
     except ValueError:
         raise click.UsageError(f"{value!r} in {text!r} is not a number") from None

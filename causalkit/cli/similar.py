@@ -62,10 +62,9 @@ def command(
         decision,
         encoding,
         weights=_read_weights(weights),
-        similarity=read_features(similarity),
+        similarity=_pairs(similarity),
         elements={
-            name: [part.strip() for part in str(parts).split(",")]
-            for name, parts in read_features(elements).items()
+            name: [part.strip() for part in str(parts).split(",")] for name, parts in _pairs(elements).items()
         },
     )
     matches = base.retrieve(query, k)
@@ -76,6 +75,7 @@ def command(
     from ..display.terminal import print_facts, show
 
     show(case_table(matches))
+    click.echo()
     used = base.weights
     print_facts([("Weights", ", ".join(f"{name} {used[name]:.2g}" for name in base.read(query)))])
 
@@ -90,6 +90,10 @@ def load_cases(cases: str, decision: str, encoding: str | None, **settings: Any)
 
 
 def read_features(texts: Iterable[str]) -> dict[str, Any]:
+    return {name: value is True or options.with_point(value) for name, value in _pairs(texts).items()}
+
+
+def _pairs(texts: Iterable[str]) -> dict[str, Any]:
     """`NAME=VALUE` as text, and a bare `NAME` as true."""
     found: dict[str, Any] = {}
     for text in texts:

@@ -162,7 +162,7 @@ def _outcome_lines(test: "NextTest") -> Iterator[str]:
         moves = (
             f"{change.fault} {chance(change.before, 2)} -> {chance(change.after, 2)}"
             for change in outcome.changes
-            if change.fault != test.event
+            if change.fault != test.event and chance(change.before, 2) != chance(change.after, 2)
         )
         result = f"{text.value_text(outcome.value)} ({chance(outcome.probability, 2)})"
         yield f"if {result}: {', '.join(islice(moves, 2)) or 'no other fault moves'}"

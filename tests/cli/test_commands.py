@@ -270,3 +270,38 @@ def test_the_report_lists_the_nearest_cases(tmp_path):
     table = (tmp_path / "r.html").read_text(encoding="utf-8").partition("Similar cases")[2]
     assert len(nearest) == table.count("whine (1.00)") == 5
     assert all(f"<td>{case['id']}</td>" in table for case in nearest)
+
+
+def test_a_feature_may_have_a_decimal_comma():
+    comma, point = (data("similar", PLANT, "-e", f"bearing temp={value}") for value in ("75,5", "75.5"))
+    assert comma == point
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "convert m.csv -o ./m.csv",
+        "cut-sets m.csv -o m.csv",
+        "fit m.csv log.csv -o log.csv",
+        "diagnose m.csv --cases log.csv -o m.csv",
+        "diagnose m.csv --cases log.csv -o log.csv",
+    ],
+)
+def test_no_result_is_written_over_its_input(tmp_path, line):
+    files = {"m.csv": "cause,prior,effect,strength,notes\na,0.1,b,0.5,mine\n", "log.csv": "a,b\n1,1\n0,0\n"}
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    assert "would overwrite" in run(*line.split()).stderr
+    assert {name: (tmp_path / name).read_text() for name in files} == files
+
+
+def test_an_interview_takes_a_denial():
+    assert data("diagnose", PLANT, "-i", typed="not puddle\n")["evidence"] == {"puddle": False}
+
+
+def test_a_move_too_small_to_print_is_not_listed(tmp_path):
+    rules = "IF a(0.4) THEN x (CF=0.5)\nIF b(0.5) THEN x (CF=0.001)\nLeak(x) = 0.3"
+    (tmp_path / "m.rules").write_text(rules)
+    assert "if true (0.5): no other fault moves" in words(
+        run("diagnose", "m.rules", "-e", "x", "--test", "b")
+    )

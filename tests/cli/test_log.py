@@ -97,7 +97,7 @@ def test_a_log_with_no_rows_gives_a_header(diagnose):
         ("a,b\n1,2\n", [], "no column names an event"),
         (LOG, ["-e", "flow alarm"], "both a column and given"),
         (LOG, ["--keep", "shift"], "no column 'shift'"),
-        (LOG, ["-o", "log.csv"], "overwrite the log"),
+        (LOG, ["-o", "log.csv"], "overwrite log.csv"),
     ],
 )
 def test_a_mistake_leaves_the_old_output(diagnose, tmp_path, text, options, message):
