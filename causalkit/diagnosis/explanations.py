@@ -13,12 +13,13 @@ from ..inference.exact import plan
 from ..model import TooLarge
 from ..model.loops import components
 from .graph import upstream
+from .locality import Locality
 from .search import Joint, Search
 from .situation import Situation
 from .structure import CAPACITIES, structure
 
 
-def likeliest(situation: Situation, k: int, deadline: float) -> tuple[list[Joint], bool]:
+def likeliest(situation: Situation, locality: Locality, k: int, deadline: float) -> tuple[list[Joint], bool]:
     """The `k` likeliest joint states, and whether there was time to prove that none is likelier."""
     circuit, posterior = situation.circuit, situation.posterior
     used = upstream(circuit, situation.weights)
@@ -28,11 +29,12 @@ def likeliest(situation: Situation, k: int, deadline: float) -> tuple[list[Joint
         with contextlib.suppress(TooLarge):
             return list(itertools.islice(_by_logic(situation), k)), True
 
-    alone: list[int] = []
+    near = {at for at in situation.involved if situation.basics[at].name in locality.observed}
+    alone = [at for at in range(len(situation.basics)) if at not in near]
     groups: list[list[int]] = []
-    ease, involved = 0.0, set(situation.involved)
-    for part in _independent(situation):
-        if len(part) == 1 and (part[0] not in involved or _is_plain(situation, part[0])):
+    ease = 0.0
+    for part in _independent(situation, near):
+        if len(part) == 1 and _is_plain(situation, part[0]):
             alone += part
             continue
         # Parts with little doubt in them share their runs.
@@ -67,8 +69,8 @@ def _is_plain(situation: Situation, at: int) -> bool:
     return event.name in situation.findings.evidence or posterior[situation.prior[at] > 0].min() > 1e-6
 
 
-def _independent(situation: Situation) -> list[list[int]]:
-    """The basic events, in parts that are independent given the evidence.
+def _independent(situation: Situation, basics: Iterable[int]) -> list[list[int]]:
+    """These basic events, in parts that are independent given the evidence.
 
     A known node passes nothing on, except round its own loop if true. An OR that is known to be false
     is one factor for each edge.
@@ -86,7 +88,7 @@ def _independent(situation: Situation) -> list[list[int]]:
     )
     edges = list(zip(cause[joins].tolist(), effect[joins].tolist(), strict=True))
     edges += [pair for planes in circuit.planes.values() for pair in itertools.pairwise(planes)]
-    basic = {circuit.planes[event.name][0]: at for at, event in enumerate(situation.basics)}
+    basic = {circuit.planes[situation.basics[at].name][0]: at for at in basics}
     parts = components(circuit.size, edges + [(end, start) for start, end in edges])
     found = (sorted(basic[node] for node in part if node in basic) for part in parts)
     return sorted(filter(None, found), key=len)

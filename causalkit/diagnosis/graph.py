@@ -1,4 +1,4 @@
-"""Two facts about a diagram that every part of a diagnosis needs."""
+"""Facts about a diagram that every part of a diagnosis needs."""
 
 from collections.abc import Iterable
 
@@ -6,20 +6,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..inference.circuit import Circuit
-from ..model import Event
+from ..model import Condition, Event
+from ..model.conditions import atoms, event_of
 
 
 def upstream(circuit: Circuit, roots: Iterable[int]) -> NDArray[np.bool_]:
     """(nodes,) The roots and everything that they depend on."""
-    first, cause = circuit.first_edge.tolist(), (circuit.literal >> 1).tolist()
-    found = [False] * circuit.size
-    pending = list(roots)
+    edges, found, pending = circuit.lists[1], [False] * circuit.size, list(roots)
     while pending:
         node = pending.pop()
         if not found[node]:
             found[node] = True
-            pending += cause[first[node] : first[node + 1]]
+            pending += [literal >> 1 for literal, _ in edges[node]]
     return np.array(found)
+
+
+def events_in(condition: Condition | None) -> list[str]:
+    return [] if condition is None else list(dict.fromkeys(event_of(atom) for atom, _ in atoms(condition)))
 
 
 def normal_state(event: Event) -> int:

@@ -1,8 +1,10 @@
 """What checking each unobserved event would tell about the faults."""
 
 import contextlib
+import math
 import time
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TypeAlias
 
@@ -11,6 +13,7 @@ import numpy as np
 from ..inference.circuit import Floats
 from ..inference.spread import draw, spread
 from ..model import Event, TooLarge
+from .locality import Locality
 from .results import Change, NextTest, Outcome
 from .scenarios import batches, stacked
 from .situation import Situation, table
@@ -18,45 +21,63 @@ from .situation import Situation, table
 _NOTHING = 1e-13
 """Bits, or a share of a probability, that may be rounding alone."""
 _CHANGES = 5
+_FEWEST = 128
+"""Tests that share one part of the diagram."""
 
 _Outcomes: TypeAlias = dict[int, tuple[float, Floats | None]]
 """For each state, its probability and the posterior given it; None if that is what the others leave."""
 
 
-def next_tests(situation: Situation, events: Sequence[Event], deadline: float) -> tuple[list[NextTest], int]:
-    """The tests, best first, and how many of `events` there was no time or no memory to weigh.
+def next_tests(
+    situation: Situation, locality: Locality, events: Sequence[Event], deadline: float
+) -> tuple[list[NextTest], int]:
+    """The tests, best first, and how many of `events` there was no time or no memory to weigh."""
+    guesses = dict(zip([event.name for event in events], _guesses(situation, events), strict=True))
 
-    Each outcome takes one run, but for the likeliest, which is what the others leave.
-    """
-    guesses = _guesses(situation, events)
-    # Tests of like promise stay in the diagram's order, where neighbours share their causes and so a plan.
-    promise = [
-        max(1 - guess.max(), 0.02) / (event.cost or 1) for event, guess in zip(events, guesses, strict=True)
+    def turn(event: Event) -> tuple[int, int]:
+        """Of like promise, faults come first, then effects by position, where neighbours share a plan."""
+        promise = max(1 - guesses[event.name].max(), 0.02) / (event.cost or 1)
+        return round(-math.log2(promise)), -1 if event.basic else locality.block[event.name]
+
+    tests: dict[str, NextTest] = {}
+    pending = sorted(events, key=turn)
+    while pending and time.monotonic() < deadline:
+        # As many tests as pay for setting up the part that they need.
+        size = max(_FEWEST, len(locality.around([pending[0].name])))
+        part = locality.within(locality.around(event.name for event in pending[:size]))
+        size = len(pending) if part is situation else size
+        with contextlib.suppress(TooLarge):
+            for test in _weighed(part, pending[:size], guesses, deadline):
+                tests[test.event] = test
+        del pending[:size]
+    useful = (tests[name] for name in guesses if name in tests and tests[name].information > _NOTHING)
+    return sorted(useful, key=lambda test: -float(f"{test.score:.9e}")), len(guesses) - len(tests)
+
+
+def _weighed(
+    situation: Situation, events: Sequence[Event], guesses: Mapping[str, Floats], deadline: float
+) -> Iterator[NextTest]:
+    """Each outcome takes one run, but for the likeliest, which is what the others leave."""
+    usual = [int(guesses[event.name].argmax()) for event in events]
+    asked = [
+        (at, state) for at, event in enumerate(events) for state in range(event.size) if state != usual[at]
     ]
-    order = np.argsort(-np.log2(promise).round(), kind="stable").tolist()
-    usual = [int(guess.argmax()) for guess in guesses]
-    asked = [(at, state) for at in order for state in range(events[at].size) if state != usual[at]]
-
-    tests: dict[int, NextTest] = {}
-    found: dict[int, _Outcomes] = {at: {} for at in order}
+    found: dict[int, _Outcomes] = defaultdict(dict)
     while asked:
         again = []
-        with contextlib.suppress(TooLarge):
-            answers = _given(situation, [(events[at].name, state) for at, state in asked], deadline)
-            for (at, state), answer in zip(asked, answers, strict=False):
-                outcomes = found[at]
-                outcomes[state] = answer
-                if len(outcomes) == events[at].size - 1:
-                    rest = 1 - sum(chance for chance, _ in outcomes.values())
-                    if rest < 0.01:  # the guess was wrong, and subtraction would lose digits
-                        again.append((at, usual[at]))
-                        continue
-                    outcomes[usual[at]] = rest, None
-                if len(outcomes) == events[at].size:
-                    tests[at] = _test(situation, events[at], found.pop(at))
+        answers = _given(situation, [(events[at].name, state) for at, state in asked], deadline)
+        for (at, state), answer in zip(asked, answers, strict=False):
+            outcomes = found[at]
+            outcomes[state] = answer
+            if len(outcomes) == events[at].size - 1:
+                rest = 1 - sum(chance for chance, _ in outcomes.values())
+                if rest < 0.01:  # the guess was wrong, and subtraction would lose digits
+                    again.append((at, usual[at]))
+                    continue
+                outcomes[usual[at]] = rest, None
+            if len(outcomes) == events[at].size:
+                yield _test(situation, events[at], found.pop(at))
         asked = again
-    useful = (tests[at] for at in sorted(tests) if tests[at].information > _NOTHING)
-    return sorted(useful, key=lambda test: -float(f"{test.score:.9e}")), len(found)
 
 
 def _guesses(situation: Situation, events: Sequence[Event]) -> list[Floats]:

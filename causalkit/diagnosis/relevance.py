@@ -15,10 +15,10 @@ from ..inference.posterior import Posterior
 from ..inference.queries import query
 from ..inference.sources import Likelihood, Source
 from ..model import And, AtLeast, Condition, Diagram, Event, Gate, Link, Not, Or, Xor
-from ..model.conditions import atoms, event_of
+from ..model.conditions import event_of
 from ..model.links import Strength
 from .checks import answered, checked_count
-from .graph import normal_state
+from .graph import events_in, normal_state
 
 Links: TypeAlias = Mapping[str, list[Link]]
 
@@ -53,7 +53,7 @@ def relevant(
     for link in diagram.links:
         if link.effect not in findings.forced:
             into[link.effect].append(link)
-    named = [*dict.fromkeys(name for key in [*findings.weights, *findings.forced] for name in _events(key))]
+    named = [*dict.fromkeys(name for key in [*findings.weights, *findings.forced] for name in events_in(key))]
     absent = _absent(findings, into)
 
     kept, live = dict.fromkeys(named), defaultdict(list)
@@ -62,7 +62,7 @@ def relevant(
         for link in into[name]:
             if not _never(link.cause, absent):
                 live[name].append(link)
-                new = [cause for cause in _events(link.cause) if cause not in kept and cause not in absent]
+                new = [cause for cause in events_in(link.cause) if cause not in kept and cause not in absent]
                 kept |= dict.fromkeys(new)
                 pending += new
     chosen: Collection[str] = kept
@@ -73,10 +73,6 @@ def relevant(
             )
         chosen = _likeliest(named, kept, live, posterior, limit)
     return _part(diagram, chosen, live)
-
-
-def _events(condition: Condition | None) -> list[str]:
-    return [] if condition is None else list(dict.fromkeys(event_of(atom) for atom, _ in atoms(condition)))
 
 
 def _absent(findings: Findings, into: Links) -> set[str]:
@@ -124,7 +120,7 @@ def _likeliest(
         distance, name, effect = heapq.heappop(heap)
         if name not in towards:
             towards[name] = effect
-            for cause in (cause for link in live.get(name, ()) for cause in _events(link.cause)):
+            for cause in (cause for link in live.get(name, ()) for cause in events_in(link.cause)):
                 if cause in kept and suspicion(cause) > _NEGLIGIBLE:
                     heapq.heappush(heap, (max(distance, 0) - math.log(suspicion(cause)), cause, name))
     faults = sorted((name for name in towards if events[name].basic), key=suspicion, reverse=True)
@@ -139,7 +135,8 @@ def _likeliest(
     touched = [
         name
         for name in named
-        if name not in chosen and any(chosen.intersection(_events(link.cause)) for link in live.get(name, ()))
+        if name not in chosen
+        and any(chosen.intersection(events_in(link.cause)) for link in live.get(name, ()))
     ]
     return chosen.union(touched[: limit - len(chosen)])
 

@@ -18,6 +18,7 @@ from .conflict import conflict
 from .explanations import likeliest
 from .graph import normal_state, upstream
 from .information import next_tests
+from .locality import Locality
 from .paths import causal_paths
 from .results import Conflict, Diagnosis, Explanation, NextTest
 from .situation import Situation
@@ -74,8 +75,9 @@ def diagnose(
         return Diagnosis(faults, priors, (), (), None, posterior, (note,))
     notes: list[str] = []
     clash = _conflict(situation, share(1 / 4), notes)
-    ranked = _tests(situation, candidates, share(1 / 2), notes)
-    explanations = _explanations(situation, k, share(1), notes) if k else ()
+    locality = Locality(situation)
+    explanations = _explanations(situation, locality, k, share(2 / 3), notes) if k else ()
+    ranked = _tests(situation, locality, candidates, share(1), notes)
     return Diagnosis(faults, priors, explanations, ranked, clash, posterior, tuple(notes))
 
 
@@ -83,7 +85,6 @@ def _posterior(situation: Situation, method: str, effort: Effort, deadline: floa
     """Of the faults, and of the events that a picture needs unless those put exactness out of reach."""
     findings, circuit = situation.findings, situation.circuit
     events, used = findings.diagram.events, upstream(circuit, situation.weights)
-    basics = [name for name, event in events.items() if event.basic]
     shown = [
         name
         for name, event in events.items()
@@ -98,10 +99,10 @@ def _posterior(situation: Situation, method: str, effort: Effort, deadline: floa
         return present(findings, circuit, rows, answer, method, effort)
     try:
         chosen = plan(circuit, problem.weighed, nodes, problem.known, seconds=_PICTURE_SECONDS)
+        answer = run_exactly(chosen, problem.weights)
     except TooLarge:
-        rows, nodes = locate(circuit, basics)
-        chosen = plan(circuit, problem.weighed, nodes, problem.known)
-    return present(findings, circuit, rows, run_exactly(chosen, problem.weights), method, effort)
+        rows, answer = locate(circuit, [event.name for event in situation.basics])[0], situation.answer()
+    return present(findings, circuit, rows, answer, method, effort)
 
 
 def _prior(event: Event) -> Any:
@@ -119,9 +120,9 @@ def _conflict(situation: Situation, deadline: float, notes: list[str]) -> Confli
 
 
 def _tests(
-    situation: Situation, events: list[Event], deadline: float, notes: list[str]
+    situation: Situation, locality: Locality, events: list[Event], deadline: float, notes: list[str]
 ) -> tuple[NextTest, ...]:
-    tests, missed = next_tests(situation, events, deadline) if events else ([], 0)
+    tests, missed = next_tests(situation, locality, events, deadline) if events else ([], 0)
     if missed:
         notes.append(
             f"{missed:,} of the {len(events):,} possible tests were not weighed, for lack of time or memory, "
@@ -130,9 +131,11 @@ def _tests(
     return tuple(tests)
 
 
-def _explanations(situation: Situation, k: int, deadline: float, notes: list[str]) -> tuple[Explanation, ...]:
+def _explanations(
+    situation: Situation, locality: Locality, k: int, deadline: float, notes: list[str]
+) -> tuple[Explanation, ...]:
     try:
-        joints, proven = likeliest(situation, k, deadline)
+        joints, proven = likeliest(situation, locality, k, deadline)
     except TooLarge:
         notes.append("The explanations are left out: their exact probabilities need more memory.")
         return ()

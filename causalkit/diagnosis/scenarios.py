@@ -8,8 +8,8 @@ from typing import TypeAlias
 import numpy as np
 
 from ..inference.circuit import Circuit, Floats, Ints
-from ..inference.exact import Plan, Totals, plan
-from ..inference.exact.planning import LONGEST
+from ..inference.exact import LONGEST, Plan, Totals, plan
+from ..inference.exact.decision import Decision
 from ..model import TooLarge
 
 Rows: TypeAlias = tuple[Ints, Floats]
@@ -75,7 +75,7 @@ def batches(
     More rows share the cost of planning, but agree on less, which widens the plan. Batches grow until
     that costs more than it saves.
     """
-    start, size, narrow = 0, 1, 0.0
+    start, size, narrow, planning = 0, 1, 0.0, _PLANNING * (100 + len(circuit.literal))
     ceiling = most = max(1, _MOST_CELLS // (circuit.size + len(circuit.chance)))
     while start < count:
         span = slice(start, min(count, start + size))
@@ -83,8 +83,9 @@ def batches(
         used = (weights != 1).any(axis=(0, 2))
         weighed, weights, size = weighed[used], np.ascontiguousarray(weights[:, used]), len(weights)
         # What a row may cost beyond that of a lone one, for the planning and the calls that it saves.
-        spare = (narrow + _PLANNING * (100 + len(circuit.literal)) + _CALL * runs) / (size * runs)
+        spare = (narrow + planning + _CALL * runs) / (size * runs)
         limit = LONGEST if size == 1 else narrow + 4 * spare
+        began = time.thread_time()
         try:
             found = plan(
                 circuit,
@@ -100,6 +101,8 @@ def batches(
                 raise
             size = ceiling = max(1, size // 2)
             continue
+        if size == 1 and found.strategy == Decision.name:  # its size alone cannot tell what building it took
+            planning = max(planning, time.thread_time() - began)
         yield Batch(span, found, weights)
         narrow = found.cost if size == 1 else narrow
         excess = (found.cost - narrow) / spare

@@ -8,6 +8,7 @@ import numpy as np
 from ..inference.circuit import Floats, Ints, lower
 from ..inference.evidence import Findings
 from ..inference.exact import Totals, plan
+from ..inference.problem import Answer
 from ..model import Condition, TooLarge
 from .graph import normal_state, upstream
 from .scenarios import agreed, stacked
@@ -17,7 +18,7 @@ class Situation:
     """A circuit under evidence. Basic event number i is also its choice number i."""
 
     def __init__(self, findings: Findings, seconds: float) -> None:
-        self.findings, self._seconds = findings, seconds
+        self.findings, self.seconds = findings, seconds
         self.circuit = circuit = lower(findings.diagram, findings.forced, findings.weights)
         events = findings.diagram.events
         self.basics = [events[origin] for origin in circuit.origin if isinstance(origin, str)]
@@ -68,7 +69,7 @@ class Situation:
     @cached_property
     def _totals(self) -> Totals:
         weighed, weights = stacked([self.weights])
-        chosen = plan(self.circuit, weighed, self.nodes(self.involved), self.known, seconds=self._seconds)
+        chosen = plan(self.circuit, weighed, self.nodes(self.involved), self.known, seconds=self.seconds)
         return chosen.run(weights)
 
     @cached_property
@@ -93,6 +94,13 @@ class Situation:
             if event.name in self.findings.evidence:
                 row[:] = np.arange(len(row)) == row.argmax()
         return found
+
+    def answer(self) -> Answer | None:
+        """`posterior`, for the nodes of all the basic events. None if the evidence is impossible."""
+        if self.log_evidence == -np.inf:
+            return None
+        mean = self.posterior[self.layout(range(len(self.basics))) >= 0]
+        return Answer("exact", mean, mean, mean, log_evidence=self.log_evidence)
 
 
 def table(marginals: Floats, layout: Ints) -> Floats:

@@ -1,7 +1,6 @@
 """The structure function of an event: in which outcomes of the choices it holds, as a decision diagram."""
 
-import contextlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -18,6 +17,8 @@ from .graph import upstream
 
 CAPACITIES = (1 << 18, 1 << 21, 1 << 23, 1 << 25)
 """The nodes that each round may use. Every order of the variables is tried in one before the next."""
+_FAIR_TRIAL, _PROMISING = 1 << 21, 0.5
+"""An order is given up if that many nodes build less than this share of the gates."""
 
 
 @dataclass(frozen=True)
@@ -63,16 +64,27 @@ def structure(
     for order in bdd.ORDERS:
         slots = [slot for _, slot in bdd.walk(net, goals, order) if slot != NO_SLOT]
         orders.append(tuple(dict.fromkeys([*circuit.choice[slots].tolist(), *(normal if complete else ())])))
+    # A loop is built all at once, so the share built says nothing of it.
+    looped = any(node.loop for node in net.nodes.values())
+    shares = dict.fromkeys(orders, 0.0)
     for capacity in capacities:
-        for choices in dict.fromkeys(orders):
-            with contextlib.suppress(MemoryError):
-                found = _built(circuit, net, goals, normal, choices, capacity)
+        for choices in sorted(shares, key=lambda choices: -shares[choices]):
+            built = [0.0]
+            try:
+                found = _built(circuit, net, goals, normal, choices, capacity, built.append)
                 function = found.function
                 if complete:
                     function &= _exclusive(function.manager, circuit.choice[found.slots])
                 return Structure(function, found.slots, monotone and found.rising and not complete)
+            except MemoryError:
+                shares[choices] = built[-1]
+                if capacity >= _FAIR_TRIAL and built[-1] < _PROMISING and not looped:
+                    del shares[choices]
+        if not shares:
+            break
     raise TooLarge(
-        f"the decision diagram needs over {capacities[-1]:,} nodes; try an earlier event, or set some with do"
+        f"the decision diagram needs {'' if shares else 'far '}over {capacity:,} nodes; "
+        "try an earlier event, or set some with do"
     )
 
 
@@ -92,7 +104,9 @@ def _built(
     normal: Mapping[int, int],
     choices: Sequence[int],
     capacity: int,
+    report: Callable[[float], None],
 ) -> Structure:
+    """Raises MemoryError past `capacity`, and reports the share built as it goes."""
     manager = BDDManager(capacity, capacity // 2, 1)
     on: dict[int, BDDFunction] = {}
     outcomes: list[int] = []
@@ -111,8 +125,8 @@ def _built(
             hidden += [var] * (choice not in normal)
         outcomes += others
     functions = bdd.Functions(net, manager, on.__getitem__)
-    for _ in functions.build():
-        pass
+    for share in functions.build():
+        report(share)
     function = cube = manager.true()
     for goal in reversed(goals):
         function &= functions[goal]

@@ -105,6 +105,40 @@ def test_a_diagnosis_equals_enumeration(seed, k, rare):
     check_against_enumeration(diagram, random_query(diagram, seed), k)
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_a_diagnosis_in_parts_equals_enumeration(monkeypatch, seed):
+    monkeypatch.setattr("causalkit.diagnosis.locality.WHOLE", 0)
+    monkeypatch.setattr("causalkit.diagnosis.locality._SHARE", 1)
+    monkeypatch.setattr("causalkit.diagnosis.information._FEWEST", 1)
+    diagram = random_diagram(seed, basics=5, effects=4, links=5, rare=seed % 2)
+    check_against_enumeration(diagram, random_query(diagram, seed), 3)
+
+
+def test_leaving_out_remote_causes_changes_nothing(monkeypatch):
+    rules = [f"IF f{at}(0.01) THEN x{at} (0.9)\nIF x{at} THEN x{at + 1} (0.05)" for at in range(150)]
+    chain, seen = ck.parse_rules("\n".join(rules)), {"x40": True, "x43": False, "x140": True}
+    tests = ["x10", "x41", "f39", "f100", "x100", "x145"]
+    monkeypatch.setattr("causalkit.diagnosis.information._FEWEST", 1)
+    parts = [ck.diagnose(chain, seen, tests=[test], k=0).next_tests[0] for test in tests]
+    best = ck.diagnose(chain, seen, tests=()).explanations
+    monkeypatch.setattr("causalkit.diagnosis.locality.WHOLE", 1000)
+    whole = ck.diagnose(chain, seen, tests=tests)
+    expected = {test.event: test.information for test in whole.next_tests}
+    assert {test.event: test.information for test in parts} == pytest.approx(expected, rel=1e-9)
+    assert [one.probability for one in best] == pytest.approx([one.probability for one in whole.explanations])
+
+
+def test_the_faults_stay_exact_when_the_picture_is_out_of_reach(monkeypatch):
+    def refuse(*_, **__):
+        raise ck.TooLarge("no picture")
+
+    monkeypatch.setattr("causalkit.diagnosis.report.plan", refuse)
+    plant, seen = ck.example("cooling-loop"), {"vibration": True, "pump wear": False}
+    found, expected = ck.diagnose(plant, seen, k=0, tests=()).posterior, ck.backward(plant, seen)
+    assert found.log_evidence == pytest.approx(expected.log_evidence)
+    assert all(found[name] == pytest.approx(expected[name]) for name in expected)
+
+
 @pytest.mark.parametrize("seed", range(15))
 def test_explanations_of_a_fault_tree_equal_enumeration(seed):
     diagram = random_diagram(seed, basics=6)
