@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ..atomic import replacing
 from ..collector import collector_paused
-from ..model import Diagram, ModelError, Place
+from ..model import Diagram, ModelError, Place, checked_diagram
 from ..model.names import Names
 from .rules import format_rules, parse_rules
 from .rules.build import build
@@ -67,10 +67,8 @@ def load(
 
 def save(diagram: Diagram, path: FilePath) -> None:
     """Write a diagram in the format that the suffix names, or raise ModelError if that cannot carry it."""
-    if not isinstance(diagram, Diagram):
-        raise ModelError(f"save takes a diagram and then a path, not {type(diagram).__name__} first")
+    checked_diagram(diagram)
     kind = check_suffix(path)
-    diagram.validate()
     if kind == _SHEET:
         import_module(".sheets", __package__).write_sheet(diagram, path)
         return

@@ -10,7 +10,21 @@ import graphviz
 
 from ..inference.evidence import read_state
 from ..inference.posterior import Posterior
-from ..model import And, AtLeast, CausalKitError, Compare, Condition, Diagram, Event, Gate, Link, Not, Or, Xor
+from ..model import (
+    And,
+    AtLeast,
+    CausalKitError,
+    Compare,
+    Condition,
+    Diagram,
+    Event,
+    Gate,
+    Link,
+    Not,
+    Or,
+    Xor,
+    checked_diagram,
+)
 from ..model.conditions import event_of
 from ..model.notebook import Shown
 from . import text
@@ -206,8 +220,7 @@ def shade(probability: float) -> str:
 
 
 def _check(diagram: Diagram, posterior: Posterior | None) -> None:
-    if not isinstance(diagram, Diagram):
-        raise CausalKitError(f"a picture needs a Diagram first, not a {type(diagram).__name__}")
+    checked_diagram(diagram)
     if posterior is None:
         return
     if not isinstance(posterior, Posterior):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from ..model import Condition, Diagram, EvidenceError, TooLarge
+from ..model import Condition, Diagram, EvidenceError, TooLarge, checked_diagram
 from . import exact, frames
 from .circuit import Circuit, Floats, Ints, lower
 from .evidence import Evidence, Findings, gather, missing_prior, without_prior
@@ -65,8 +65,7 @@ class Engine:
         method: str,
         effort: Effort,
     ) -> None:
-        diagram.validate()
-        self.diagram = diagram.copy()
+        self.diagram = checked_diagram(diagram).copy()
         self.observed = tuple(event_names(diagram, observed))
         self.targets = tuple(event_names(diagram, targets))
         self._sources, self._method, self._effort = tuple(sources), method, effort

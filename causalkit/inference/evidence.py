@@ -1,5 +1,6 @@
 """From what a user observed or believes to weights on the nodes of a circuit."""
 
+import difflib
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -8,7 +9,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ..model import Compare, Condition, Diagram, Event, EvidenceError, Gate, ModelError
+from ..model import Compare, Condition, Diagram, Event, EvidenceError, Gate, ModelError, checked_diagram
 from ..model.conditions import atoms, event_of, number_text
 from ..model.names import Names, fold
 from .circuit import Circuit, Floats, Ints
@@ -61,7 +62,7 @@ def gather(
     sources: Iterable[Source] = (),
 ) -> Findings:
     """Check the inputs of a query, and ask the sources."""
-    diagram.validate()
+    checked_diagram(diagram)
     seen, observed = observations(diagram, evidence, "evidence")
     done, forced = observations(diagram, do, "do")
     if conditions := [key for key in forced if not isinstance(key, str)]:
@@ -98,8 +99,10 @@ def without_prior(diagram: Diagram) -> list[Event]:
 
 def missing_prior(diagram: Diagram, event: Event) -> ModelError:
     what = "a prior for each of its thresholds" if event.cuts else "a prior"
+    alike = difflib.get_close_matches(event.name, diagram.events.keys() - {event.name}, n=1, cutoff=0.85)
+    hint = f", unless it is a slip for {alike[0]!r}" if alike else ""
     return ModelError(
-        f"the basic event {event.name!r} lacks {what}; give it one, or fix it in the query",
+        f"the basic event {event.name!r} lacks {what}; give it one, or observe it in the query{hint}",
         diagram.place(event.name),
     )
 
@@ -147,7 +150,7 @@ def read_state(event: Event, value: Any) -> tuple[int, Any]:
             reading = math.nan
         if math.isnan(reading):
             raise EvidenceError(
-                f"{event.name!r} is a measurement: give its reading as a number, not {value!r}"
+                f"{event.name!r} is a measurement: give a number, with a point and no unit, not {value!r}"
             )
         return event.state_of(reading), reading
     if truth is not None and {TRUTH.get(fold(state)) for state in event.states} == {False, True}:

@@ -10,6 +10,7 @@ import numba
 from numba.core import event
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+_uncached: list[object] = []
 
 
 def kernel(function: _Function) -> _Function:
@@ -18,6 +19,7 @@ def kernel(function: _Function) -> _Function:
     try:
         return cast(_Function, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # neither the package's folder nor the user's cache can be written
+        _uncached.append(function)
         return cast(_Function, numba.njit(**options)(function))
 
 
@@ -43,9 +45,8 @@ def cores() -> int:
 
 @cache
 def _explain_the_wait() -> None:
-    logging.getLogger("causalkit").warning(
-        "causalkit: compiling kernels for this machine; later runs skip this"
-    )
+    advice = "set NUMBA_CACHE_DIR to a writable folder to keep them" if _uncached else "later runs skip this"
+    logging.getLogger("causalkit").warning("causalkit: compiling kernels for this machine; %s", advice)
 
 
 def _on_start(_: object, started: Any) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..model import Diagram, EvidenceError, TooLarge
+from ..model import Diagram, EvidenceError, TooLarge, checked_diagram
 from .circuit import Circuit, Ints, lower
 from .evidence import Evidence, Findings, gather
 from .methods import checked_effort, impossible, solve
@@ -49,7 +49,7 @@ def forward(
     **options: Any,
 ) -> Posterior:
     """`query`, showing the intermediate events unless `targets` says otherwise."""
-    effects = [name for name, event in diagram.events.items() if not event.basic]
+    effects = [name for name, event in checked_diagram(diagram).events.items() if not event.basic]
     return query(diagram, evidence, effects if targets is None else targets, **options)
 
 
@@ -60,7 +60,7 @@ def backward(
     **options: Any,
 ) -> Posterior:
     """`query`, showing the basic events unless `targets` says otherwise, likeliest first."""
-    faults = [name for name, event in diagram.events.items() if event.basic]
+    faults = [name for name, event in checked_diagram(diagram).events.items() if event.basic]
     return query(diagram, evidence, faults if targets is None else targets, **options).ranked()
 
 

@@ -1,7 +1,7 @@
 """What a causality diagram is: events, gates, links and the checks that give them a meaning."""
 
 from .conditions import And, AtLeast, Compare, Condition, Gate, Not, Or, Xor
-from .diagram import Diagram
+from .diagram import Diagram, checked_diagram
 from .errors import CausalKitError, EvidenceError, ImpossibleEvidence, ModelError, Place, TooLarge
 from .events import Event
 from .links import Link
@@ -24,4 +24,5 @@ __all__ = [
     "Place",
     "TooLarge",
     "Xor",
+    "checked_diagram",
 ]

@@ -260,6 +260,16 @@ class Diagram(Shown):
         self._resolved = None
 
 
+def checked_diagram(diagram: object) -> Diagram:
+    """The argument of a public function, once it is known to be a valid diagram."""
+    if not isinstance(diagram, Diagram):
+        raise ModelError(
+            f"expected a Diagram first, not {type(diagram).__name__}; to read a file, use ck.load"
+        )
+    diagram.validate()
+    return diagram
+
+
 def _checked_strength(strength: Strength, what: str, place: Place | None) -> Strength:
     if isinstance(strength, float) or not isinstance(strength, Mapping):
         return checked(strength, what, place)

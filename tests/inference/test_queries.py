@@ -102,3 +102,15 @@ def test_auto_estimates_what_does_not_fit_and_refuses_a_poor_estimate(plant, mon
     with pytest.raises(ck.TooLarge, match="did not reach the tolerance") as caught:
         ck.query(plant, {"low flow": True}, tolerance=1e-9, seconds=0.05)
     assert not caught.value.result.converged
+
+
+@pytest.mark.parametrize("function", [ck.query, ck.forward, ck.backward, ck.compile])
+def test_a_path_in_place_of_a_diagram_points_to_load(function):
+    with pytest.raises(ck.ModelError, match=r"not str; to read a file, use ck\.load"):
+        function("plant.rules")
+
+
+def test_a_misspelt_premise_gets_the_nearest_name():
+    diagram = ck.parse_rules("IF a(0.1) THEN low pressure\nIF low presure THEN alarm")
+    with pytest.raises(ck.ModelError, match=r"line 2.*'low presure' lacks a prior.*slip for 'low pressure'"):
+        ck.query(diagram)

@@ -33,6 +33,8 @@ _SECONDS_PER_EDGE = 2e-5
 """To take one edge through planning."""
 _FIRST_NODES, _MOST_NODES = 2_000_000, 40_000_000
 _NEARLY_BUILT = 0.9
+_MOST_EDGES = 30_000
+"""A wide net larger than this is not tried as a decision diagram."""
 
 
 @collector_paused()
@@ -87,8 +89,9 @@ class _Planner:
         self.offer(self.eliminate(whole))
         if self.stake > _CHEAP or not self.best:
             self.offer(self.apart(whole))
-        overhead = 3 * _SECONDS_PER_EDGE * len(whole.search.factors.first_entry)
-        built = self.decide(whole, _FIRST_NODES) if self.stake > _CHEAP * self.runs + overhead else {}
+        edges = len(whole.search.factors.first_entry)
+        worth_a_try = edges < _MOST_EDGES and self.stake > _CHEAP * self.runs + 3 * _SECONDS_PER_EDGE * edges
+        built = self.decide(whole, _FIRST_NODES) if worth_a_try else {}
         if whole.search.stake < _WITHIN_REACH * self.stake and self.stake > _CHEAP:
             whole.search.improve(min(_LONG_SEARCH, self.stake / 10))
             self.offer(self.eliminate(whole))

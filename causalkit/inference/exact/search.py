@@ -37,7 +37,7 @@ class Search:
 
     def improve(self, most_seconds: float) -> None:
         tables = 2 * len(self.factors.first_variable)
-        while self.stake > _LEAST_SECONDS and (self.best or not self._round):
+        while self.best and self.stake > _LEAST_SECONDS:
             sweeps, orders = 20 * 2**self._round, 1 + self._round
             price = tables * (2 * sweeps * _SECONDS_PER_ROTATION + orders * _SECONDS_PER_ORDERING)
             if self._spent + price > min(_SHARE * self.stake, most_seconds):
@@ -45,9 +45,9 @@ class Search:
             self._spent, self._round = self._spent + price, self._round + 1
             noise = np.random.default_rng(self._round).uniform(1, 1.6, (orders, len(self.factors.kind)))
             drawn = [tree for row in noise for tree in eliminating(self.factors, row, (False, True))]
-            trees = sorted(drawn, key=_cost)[:1] + ([self.best] if self.best else [])
+            trees = [*sorted(drawn, key=_cost)[:1], self.best]
             trees += [tree.annealed(self.factors, sweeps, _HEAT, self._round) for tree in trees]
-            self.best = min(trees, key=_cost, default=None)
+            self.best = min(trees, key=_cost)
 
 
 def _cost(tree: Tree) -> float:
