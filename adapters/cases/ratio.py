@@ -22,6 +22,8 @@ _FALSE_ALARM, _FALSE_COMPANION = 0.2, 0.1
 """At most how often any useless detail passes the test, and a given one beside another that has passed."""
 _CLEARLY = 2.0
 """By how many standard errors the details that pass must then lower the held-out log-loss."""
+_BEYOND_DOUBT, _PLENTY = 20.0, 2000
+"""With so many standard errors on so many held-out cases, the other folds would change nothing."""
 _POWERS = np.linspace(0, 1.2, 13)
 _BEND = 0.7
 """The scale of curved inputs, which the ridge therefore shrinks more than straight ones."""
@@ -112,13 +114,17 @@ def fit_ratio(labels: Ints, symptoms: Sequence[Feature], details: Sequence[Featu
     shuffled = np.random.default_rng(0).permutation(size)
     fold = np.empty(size, dtype=np.int64)
     fold[shuffled[np.argsort(labels[shuffled], kind="stable")]] = np.arange(size) % FOLDS
-    plain = _held_out(before, labels, fold)
-    richer = [_held_out(after * scale, labels, fold) for scale in scales]
-    cases = np.arange(size)
-    scores = np.array([[_tempered(plain, one, power)[cases, labels] for power in _POWERS] for one in richer])
-    gain = scores - scores[0, 0]
-    shape, step = np.unravel_index(gain.mean(axis=2).argmax(), gain.shape[:2])
-    if gain[shape, step].mean() <= _CLEARLY * gain[shape, step].std() / np.sqrt(size):
+    gain = np.empty((len(scales), len(_POWERS), 0))
+    for out in (fold == number for number in range(FOLDS)):
+        plain, cases = _held_out(before, labels, out), (np.arange(out.sum()), labels[out])
+        richer = [_held_out(after * scale, labels, out) for scale in scales]
+        scores = np.array([[_tempered(plain, one, power)[cases] for power in _POWERS] for one in richer])
+        gain = np.concatenate([gain, scores - scores[0, 0]], axis=2)
+        shape, step = np.unravel_index(gain.mean(axis=2).argmax(), gain.shape[:2])
+        mean, error = gain[shape, step].mean(), gain[shape, step].std() / np.sqrt(gain.shape[2])
+        if mean > _BEYOND_DOUBT * error and gain.shape[2] >= _PLENTY:
+            break
+    if mean <= _CLEARLY * error:
         return None
     weights = regression(after * scales[shape], labels) * np.append(1, scales[shape])[:, None]
     width = 1 + seen.shape[1]
@@ -147,11 +153,9 @@ def regression(inputs: Floats, labels: Ints) -> Floats:
     return weights
 
 
-def _held_out(inputs: Floats, labels: Ints, fold: Ints) -> Floats:
-    logits = np.empty((len(labels), labels.max() + 1))
-    for out in (fold == number for number in range(FOLDS)):
-        weights = regression(inputs[~out], labels[~out])
-        logits[out] = weights[0] + inputs[out] @ weights[1:]
+def _held_out(inputs: Floats, labels: Ints, out: NDArray[np.bool_]) -> Floats:
+    weights = regression(inputs[~out], labels[~out])
+    logits: Floats = weights[0] + inputs[out] @ weights[1:]
     return logits
 
 

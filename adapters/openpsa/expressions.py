@@ -62,6 +62,9 @@ class Evaluator:
         try:
             value = float(self._evaluate(element, scope))
         except (ArithmeticError, ValueError) as error:
+            if element.tag == "float":
+                found = element.get("value")
+                raise element.error(f"expected a number with a decimal point, found {found!r}") from None
             raise element.error(f"<{element.tag}> has no value: {error}") from None
         if not math.isfinite(value):
             raise element.error(f"<{element.tag}> is not a finite number")
@@ -69,7 +72,7 @@ class Evaluator:
 
     def _evaluate(self, element: Element, scope: str) -> float:
         tag = element.tag
-        if tag in ("float", "int"):
+        if tag == "float":
             return float(element.get("value"))
         if tag in ("bool", "constant"):
             return truth(element)

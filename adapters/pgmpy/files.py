@@ -24,7 +24,7 @@ from ..xmltree import read_xml
 from .inward import MAX_ROWS, Variable, from_variables
 from .outward import network, to_variables
 
-_STRING = r'"(?:[^"\\]|\\.)*+"'
+_STRING = r'"(?>(?:[^"\\]|\\.)*)"'
 _COMMENT = r"//[^\n]*+|/\*.*?(?:\*/|\Z)"
 _KEYWORD = "table|default|variable|probability|property|node|potential|states|data|decision|utility|class"
 _KEPT = re.compile(r"\bvariable (\w+) \{[^{}]*+\{[^{}]*+\};\s*+property causalkit = (\S+) ;")

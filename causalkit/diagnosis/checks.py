@@ -5,7 +5,7 @@ from numbers import Integral
 from ..inference.evidence import Evidence, Findings, observations, subject
 from ..inference.posterior import Posterior
 from ..inference.sources import Source
-from ..model import Condition, Diagram, EvidenceError, ModelError
+from ..model import Condition, Diagram, EvidenceError, ModelError, checked_diagram
 
 
 def checked_count(value: object, what: str, least: int = 0) -> int:
@@ -16,6 +16,7 @@ def checked_count(value: object, what: str, least: int = 0) -> int:
 
 def top_event(diagram: Diagram, key: Condition) -> Condition:
     """A true-or-false event or a condition, as the diagram spells it."""
+    checked_diagram(diagram)
     top, event = subject(diagram, key)
     try:
         event.span(event.name)

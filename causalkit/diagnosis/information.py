@@ -32,7 +32,9 @@ def next_tests(
     situation: Situation, locality: Locality, events: Sequence[Event], deadline: float
 ) -> tuple[list[NextTest], int]:
     """The tests, best first, and how many of `events` there was no time or no memory to weigh."""
+    left = deadline - time.monotonic()
     guesses = dict(zip([event.name for event in events], _guesses(situation, events), strict=True))
+    deadline = time.monotonic() + left  # the first guesses on a machine compile their kernels
 
     def turn(event: Event) -> tuple[int, int]:
         """Of like promise, faults come first, then effects by position, where neighbours share a plan."""

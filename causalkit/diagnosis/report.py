@@ -5,6 +5,8 @@ import time
 from collections.abc import Iterable
 from typing import Any
 
+from numba.core.event import install_timer
+
 from ..inference.evidence import Evidence, gather
 from ..inference.exact import LONGEST, plan
 from ..inference.methods import checked_effort, estimate, run_exactly
@@ -61,7 +63,10 @@ def diagnose(
         if name not in findings.evidence and name not in findings.forced
     ]
     situation = Situation(findings, LONGEST if method == "exact" else seconds)
-    posterior = _posterior(situation, method, effort, started + seconds)
+    compiling: list[float] = []
+    with install_timer("numba:compiler_lock", compiling.append):
+        posterior = _posterior(situation, method, effort, started + seconds)
+    started += sum(compiling)
     faults = posterior.select([name for name in posterior if events[name].basic]).ranked()
     priors = {name: _prior(events[name]) for name in faults}
 

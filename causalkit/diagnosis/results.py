@@ -7,6 +7,7 @@ from typing import Any, Literal
 from ..inference.posterior import Posterior
 from ..model import Condition, Link
 from ..model.notebook import Shown
+from .graph import normal_state
 
 
 def state_text(name: str, state: str) -> str:
@@ -58,6 +59,9 @@ class Explanation:
         )
         return ", ".join(named) or "no fault"
 
+    def __repr__(self) -> str:
+        return f"<Explanation: {self}; probability {self.probability:.6g}>"
+
 
 @dataclass(frozen=True)
 class Change:
@@ -94,6 +98,9 @@ class NextTest:
     def score(self) -> float:
         """Bits per unit of cost, by which tests are ranked."""
         return self.information / self.cost
+
+    def __repr__(self) -> str:
+        return f"<NextTest: {self.event}; {self.information:.6g} bits at cost {self.cost:g}>"
 
 
 @dataclass(frozen=True)
@@ -146,7 +153,14 @@ class Diagnosis(Shown):
     def __repr__(self) -> str:
         faults = self.faults
         lines = [f"Faults ({faults.method}{'' if faults.converged else ', not converged'})"]
-        lines += [f"  {faults.abnormal(name):<12.6g}{name}" for name in list(faults)[:10]]
+        for name in list(faults)[:10]:
+            event = faults.diagram.events[name]
+            if event.states:
+                normal = event.states[normal_state(event)]
+                state = max((one for one in event.states if one != normal), key=faults[name].__getitem__)
+                lines.append(f"  {faults[name][state]:<12.6g}{state_text(name, state)}")
+            else:
+                lines.append(f"  {faults[name]:<12.6g}{name}")
         lines += ["Explanations"] * bool(self.explanations)
         for explanation in self.explanations:
             lines.append(f"  {explanation.probability:<12.6g}{explanation}")

@@ -9,7 +9,6 @@ import numpy as np
 
 from ..inference.circuit import Circuit, Floats, Ints
 from ..inference.exact import LONGEST, Plan, Totals, plan
-from ..inference.exact.decision import Decision
 from ..model import TooLarge
 
 Rows: TypeAlias = tuple[Ints, Floats]
@@ -77,6 +76,7 @@ def batches(
     """
     start, size, narrow, planning = 0, 1, 0.0, _PLANNING * (100 + len(circuit.literal))
     ceiling = most = max(1, _MOST_CELLS // (circuit.size + len(circuit.chance)))
+    patience = retry = 0
     while start < count:
         span = slice(start, min(count, start + size))
         weighed, weights = rows(span)
@@ -85,7 +85,6 @@ def batches(
         # What a row may cost beyond that of a lone one, for the planning and the calls that it saves.
         spare = (narrow + planning + _CALL * runs) / (size * runs)
         limit = LONGEST if size == 1 else narrow + 4 * spare
-        began = time.thread_time()
         try:
             found = plan(
                 circuit,
@@ -100,11 +99,14 @@ def batches(
             if size == 1:
                 raise
             size = ceiling = max(1, size // 2)
+            if size == 1:  # rows that will not even pair are tried together ever less often
+                patience = 2 * patience + 1
+                retry = start + patience
             continue
-        if size == 1 and found.strategy == Decision.name:  # its size alone cannot tell what building it took
-            planning = max(planning, time.thread_time() - began)
         yield Batch(span, found, weights)
         narrow = found.cost if size == 1 else narrow
         excess = (found.cost - narrow) / spare
         start, size = span.stop, min(ceiling, size * (8 if excess < 1 / 8 else 2 if excess < 1 else 1))
-        ceiling = min(most, ceiling + 1 + ceiling // 8)
+        if start >= retry:
+            ceiling = min(most, ceiling + 1 + ceiling // 8)
+        patience *= len(weights) == 1

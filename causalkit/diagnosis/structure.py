@@ -1,6 +1,7 @@
 """The structure function of an event: in which outcomes of the choices it holds, as a decision diagram."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -61,8 +62,8 @@ def structure(
     restructure(net)
     goals = [net.literal[node] ^ (not value) for node, value in wanted.items()]
     orders = []
-    for order in bdd.ORDERS:
-        slots = [slot for _, slot in bdd.walk(net, goals, order) if slot != NO_SLOT]
+    for walk in [*(bdd.walk(net, goals, order) for order in bdd.ORDERS), _by_sharing(net, goals)]:
+        slots = [slot for _, slot in walk if slot != NO_SLOT]
         orders.append(tuple(dict.fromkeys([*circuit.choice[slots].tolist(), *(normal if complete else ())])))
     # A loop is built all at once, so the share built says nothing of it.
     looped = any(node.loop for node in net.nodes.values())
@@ -86,6 +87,21 @@ def structure(
         f"the decision diagram needs {'' if shares else 'far '}over {capacity:,} nodes; "
         "try an earlier event, or set some with do"
     )
+
+
+def _by_sharing(net: Net, goals: list[int]) -> Iterator[tuple[int, int]]:
+    """Like `bdd.walk`, but from each cause on to the other gates that read it, wherever they are listed."""
+    tops, readers = {goal >> 1 for goal in goals} - {0}, defaultdict(list)
+    for number in dict.fromkeys(number for number, _ in bdd.walk(net, goals)):
+        for cause, _ in net.nodes[number].edges if number not in tops else ():
+            readers[cause >> 1].append(number)
+    seen, stack = {0}, sorted(tops)
+    while stack:
+        if (number := stack.pop()) not in seen:
+            seen.add(number)
+            edges = net.nodes[number].edges
+            yield from ((number, slot) for _, slot in edges)
+            stack += [*readers[number], *(cause >> 1 for cause, _ in edges)][::-1]
 
 
 def _at_highest(circuit: Circuit, kept: Mapping[int, int]) -> Circuit:

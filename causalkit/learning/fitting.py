@@ -15,7 +15,7 @@ from ..diagnosis.results import state_text
 from ..diagnosis.scenarios import batches
 from ..inference.circuit import NO_SLOT, Circuit, lower
 from ..inference.progress import progress
-from ..model import Diagram, EvidenceError, Link
+from ..model import Diagram, EvidenceError, Link, checked_diagram
 from .em import Learner, Step, causes
 from .parameters import restate
 from .records import Records
@@ -75,6 +75,7 @@ def fit(
         if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= value < math.inf:
             raise EvidenceError(f"{name} must be a number, 0 or more, not {value!r}")
     checked_count(iterations, "iterations", 1)
+    checked_diagram(diagram)
     circuit = lower(diagram)
     records = Records(diagram, circuit, frame)
 

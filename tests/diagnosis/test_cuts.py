@@ -144,3 +144,16 @@ def test_bad_arguments_are_named(event, options, message):
     diagram = ck.parse_rules("States(valve) = ok, shut\nPr(valve = shut) = 0.1\nIF valve = shut THEN top")
     with pytest.raises(ck.CausalKitError, match=message):
         ck.cut_sets(diagram, event, **options)
+
+
+def test_gates_that_share_causes_need_not_be_listed_together():
+    tree = ck.Diagram()
+    for at in range(1, 300):
+        tree.add_link(ck.AtLeast(2, f"pump {at}", f"supply {at}", f"supply {at // 2}"), "top")
+    assert ck.cut_sets(tree, "top").by_order == {2: 3 * 299}
+
+
+@pytest.mark.parametrize("function", [ck.cut_sets, ck.importance, ck.relevant, ck.diagnose, ck.fit])
+def test_a_path_in_place_of_a_diagram_points_to_load(function):
+    with pytest.raises(ck.CausalKitError, match=r"ck\.load"):
+        function("plant.rules", "top")
