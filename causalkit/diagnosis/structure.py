@@ -101,7 +101,9 @@ def _by_sharing(net: Net, goals: list[int]) -> Iterator[tuple[int, int]]:
             seen.add(number)
             edges = net.nodes[number].edges
             yield from ((number, slot) for _, slot in edges)
-            stack += [*readers[number], *(cause >> 1 for cause, _ in edges)][::-1]
+            # A gate's own causes come first, so that it is done with before the walk moves on.
+            causes = sorted((cause >> 1 for cause, _ in edges), key=lambda cause: len(readers[cause]))
+            stack += [*causes, *readers[number]][::-1]
 
 
 def _at_highest(circuit: Circuit, kept: Mapping[int, int]) -> Circuit:
