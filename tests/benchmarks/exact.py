@@ -14,10 +14,12 @@ import statistics
 import tempfile
 from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import pandas as pd
 
 import causalkit as ck
+from causalkit.inference.exact import planning
 from causalkit.model.conditions import atoms, event_of
 from tests.benchmarks import large_models, peers
 
@@ -161,6 +163,8 @@ def warm_up():
 
     del pgmpy, problog
     ck.query(large_models.looped_grid(6)[0])
+    with mock.patch.object(planning._Planner, "eliminate", return_value=[]):
+        ck.query(ck.example("wang"))
     ck.query(ck.parse_rules("IF a(1e-200) THEN b\nIF b THEN c WITH 0.5\nIF c THEN b"))
     ck.query(ck.parse_rules("IF a(0.5) THEN b"))
     ck.query(ck.parse_rules("IF a(1e-200) THEN b"))

@@ -15,6 +15,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 
+import causalkit as ck
 from causalkit.adapters import problog as problog_format
 
 
@@ -164,15 +165,16 @@ def pgmpy(diagram, evidence, targets):
 
 
 def scram(path):
-    """Reading and P(top), less the time that it takes to start."""
+    """Reading and P(top), less the time that it takes on a tree of one gate."""
 
-    def run(*arguments):
-        return timed(
-            lambda _: subprocess.run(["scram", *map(str, arguments)], check=True, capture_output=True)
-        )[0]
+    def run(model):
+        command = ["scram", "--bdd", "--probability", "true", "-l", "1", "-o", str(report), str(model)]
+        return timed(lambda _: subprocess.run(command, check=True, capture_output=True))[0]
 
     with tempfile.TemporaryDirectory() as folder:
-        report = Path(folder, "report.xml")
-        seconds = run("--bdd", "--probability", "true", "-l", "1", "-o", report, path) - run("--version")
+        report, least = Path(folder, "report.xml"), Path(folder, "least.xml")
+        ck.save(ck.parse_rules("IF a(0.5) AND b(0.5) THEN top"), least)
+        start_up = run(least)
+        seconds = max(run(path) - start_up, 1e-3)
         tops = ElementTree.parse(report).iter("sum-of-products")
-        return max(seconds, 1e-3), {top.get("name"): float(top.get("probability")) for top in tops}
+        return seconds, {top.get("name"): float(top.get("probability")) for top in tops}

@@ -133,7 +133,7 @@ def test_mistakes_are_named(tmp_path):
     for arguments, message in [
         ((wang, tmp_path / "a.jpg"), r"\.svg, \.png"),
         ((wang, posterior, tmp_path / "a.svg"), "is no path"),
-        ((posterior, tmp_path / "a.svg"), "needs a Diagram"),
+        ((posterior, tmp_path / "a.svg"), "expected a Diagram"),
         ((wang, tmp_path / "a.svg", {"A1": True}), "not by a dict"),
         ((chain(2), tmp_path / "a.svg", posterior), "another diagram"),
     ]:

@@ -1,7 +1,7 @@
 """Binary decision diagrams for the nodes of a net: a variable order, building them, and flat arrays."""
 
 import tempfile
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
@@ -13,6 +13,7 @@ from ..circuit import NO_SLOT, ODD, Ints
 from .net import VIEW, Net, Node
 
 ORDERS = ("shared first", "deep first")
+"""Which input of a gate is numbered first: the one on the most paths to the roots, or the deepest."""
 
 
 class Flat(NamedTuple):
@@ -30,11 +31,14 @@ def walk(net: Net, roots: Sequence[int], order: str = ORDERS[0]) -> Iterator[tup
     depth: dict[int, int] = {}
     for number, node in nodes.items():
         depth[number] = 1 + max((depth.get(cause >> 1, 0) for cause, _ in node.edges), default=0)
-    readers = Counter(cause >> 1 for node in nodes.values() for cause, _ in node.edges if cause >> 1)
+    paths = defaultdict(float, {root >> 1: 1.0 for root in roots})
+    for number, node in reversed(nodes.items()):
+        for cause, _ in node.edges:
+            paths[cause >> 1] += paths[number] if cause >> 1 else 0
 
     def rank(edge: tuple[int, int]) -> tuple[float, ...]:
-        shared, deep = readers[edge[0] >> 1], depth.get(edge[0] >> 1, 0)
-        return (-shared, deep) if order == ORDERS[0] else (-deep, -shared)
+        shared, deep = paths[edge[0] >> 1], depth.get(edge[0] >> 1, 0)
+        return (-shared, -deep) if order == ORDERS[0] else (-deep, -shared)
 
     seen = {0}
     stack = [(0, root >> 1, NO_SLOT) for root in reversed(roots)]

@@ -27,11 +27,11 @@ LONGEST = 600.0
 _CHEAP = 0.2
 """Seconds at stake below which no other way than one join tree is tried."""
 _FIRST_SEARCH, _LONG_SEARCH, _MOST_PLANNING = 0.06, 3.0, 15.0
-_WITHIN_REACH = 200
+_WITHIN_REACH = 20
 """By how much a long search may hope to cut the cost."""
 _SECONDS_PER_EDGE = 2e-5
 """To take one edge through planning."""
-_FIRST_NODES, _MOST_NODES = 2_000_000, 40_000_000
+_FIRST_NODES, _MOST_NODES = 3_000_000, 40_000_000
 _NEARLY_BUILT = 0.9
 _MOST_EDGES = 30_000
 """A wide net larger than this is not tried as a decision diagram."""
