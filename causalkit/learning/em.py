@@ -1,6 +1,8 @@
 """Expectation-maximisation on the probabilities of a circuit's choices."""
 
+import itertools
 import math
+from collections import deque
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -10,7 +12,10 @@ from numpy.typing import NDArray
 from ..diagnosis.scenarios import Batch
 from ..inference.circuit import NO_SLOT, Circuit, Floats, Ints
 
-_NO_RECORDS = 1e-9
+_NO_RECORDS, _ROUNDING = 1e-9, 1e-14
+_MEMORY = 50
+_LEAPS = 3
+"""To an iteration, so that one short leap does not end the climb."""
 
 
 class Step(NamedTuple):
@@ -78,29 +83,48 @@ class Learner:
         return Step(chance, log_likelihood, log_likelihood + pull, support, better)
 
     def climb(self, step: Step) -> Iterator[Step]:
-        """Steps whose objective never falls, by EM with squared extrapolation (Varadhan and Roland, 2008).
+        """Steps whose objective never falls, by EM with quasi-Newton leaps (L-BFGS, starting from EM's step).
 
-        The leap is taken in square roots, which keeps the probabilities positive and weighs them evenly.
+        A leap is taken in square roots, which keeps the probabilities positive and weighs them evenly.
         """
-        longest = 4.0
-        while True:
-            second = self.step(step.better)
-            start, middle, end = np.sqrt([step.chance, second.chance, second.better])
-            slope, bend = middle - start, end - 2 * middle + start
-            length = min(longest, float(np.linalg.norm(slope) / (np.linalg.norm(bend) + 1e-300)))
-            step = second
-            if length > 1:
-                leap = (start + 2 * length * slope + length**2 * bend) ** 2
-                landed = self.step(self._normalised(leap.clip(1e-300), second.chance))
-                settled = self.step(landed.better) if landed.objective > -math.inf else landed
-                if settled.objective >= second.objective:
-                    step, longest = settled, longest * (4 if length == longest else 1)
-                else:
-                    longest = max(2.0, length / 4)
-            yield step
+        pairs: deque[tuple[Floats, Floats]] = deque(maxlen=_MEMORY)
+        for count in itertools.count(1):
+            root, slope, scale = self._local(step)
+            leap, reached = _newton(pairs, slope, scale), None
+            for length in (1, 1 / 4) if pairs else ():
+                landed = self.step(self._normalised(((root + length * leap) ** 2).clip(1e-300), step.chance))
+                if landed.objective >= step.objective - _ROUNDING * abs(step.objective):
+                    reached = landed
+                    break
+            if reached is None:
+                pairs.clear()
+            step = reached or self.step(step.better)
+            new_root, new_slope, _ = self._local(step)
+            if (new_root - root) @ (slope - new_slope) > 1e-200:
+                pairs.append((new_root - root, slope - new_slope))
+            if count % _LEAPS == 0:
+                yield step
+
+    def _local(self, step: Step) -> tuple[Floats, Floats, Floats]:
+        """The square roots, the objective's slope by them, and what turns that slope into EM's step."""
+        root, records = np.sqrt(step.chance), (step.support + self._weight)[self._circuit.choice]
+        scale = 1 / (4 * records.clip(_NO_RECORDS))
+        return root, (step.better - step.chance) / (2 * scale * root.clip(1e-150)), scale
 
     def _normalised(self, counts: Floats, otherwise: Floats) -> Floats:
         choice = self._circuit.choice
         total = np.bincount(choice, counts * self._free)[choice]
         learnt = self._free & (total > _NO_RECORDS)
         return np.divide(counts, total, out=otherwise.copy(), where=learnt)
+
+
+def _newton(pairs: Sequence[tuple[Floats, Floats]], slope: Floats, scale: Floats) -> Floats:
+    """The leap, from the latest moves and the falls in slope over them (Nocedal, 1980)."""
+    leap, shares = slope.copy(), []
+    for move, fall in reversed(pairs):
+        shares.append(move @ leap / (move @ fall))
+        leap -= shares[-1] * fall
+    leap *= scale
+    for (move, fall), share in zip(pairs, reversed(shares), strict=True):
+        leap += (share - fall @ leap / (move @ fall)) * move
+    return leap
