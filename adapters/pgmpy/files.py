@@ -126,7 +126,7 @@ def _bif_table(name: str, body: str, size: int, parents: list[list[str]]) -> NDA
         rows[states] = chances = numbers.replace(",", " ").split()
         if len(chances) != size:
             raise ModelError(f"the row ({given.strip()}) of {name!r} has {len(chances)} numbers, not {size}")
-    return np.array([row or [0] * size for row in rows.values()], dtype=np.float64).T
+    return np.array([row or ["0"] * size for row in rows.values()], dtype=np.float64).T
 
 
 def _bif_variables(text: str) -> dict[str, Variable]:

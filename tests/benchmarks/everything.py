@@ -133,7 +133,7 @@ def _asked(source):
 
 # For each unit and its small and large size, the jobs. Text is a command, with inputs in braces.
 JOBS = {
-    ("events", 20, 2000): {
+    ("events", 20, 1000): {
         "Diagram, add_basic, add_link": lambda size: narrow_plant(size),
         "Diagram.copy, ==": lambda plant: plant.copy() == plant,
         "parse_rules": lambda text: ck.parse_rules(text),
@@ -167,10 +167,13 @@ JOBS = {
         "query, gibbs": lambda wide: ck.query(*wide, method="gibbs"),
         "query, approx": lambda plant, seen: ck.query(plant, seen, ["fault 0"], method="approx"),
         "compile": lambda plant, seen: ck.compile(plant, list(seen)),
-        "diagnose": lambda plant, seen: ck.diagnose(plant, seen),
-        "write_report": lambda report: ck.write_report(report, "out.html"),
         "causalkit check": "check {rules}",
         "causalkit query": "query {rules} {flags}",
+    },
+    ("events", 20, 150): {
+        "diagnose": lambda plant, seen: ck.diagnose(plant, seen),
+        "diagnose, one symptom": lambda plant: ck.diagnose(plant, {"down 7": True}),
+        "write_report": lambda report: ck.write_report(report, "out.html"),
         "causalkit diagnose --report": "diagnose {rules} {flags} --report out.html",
     },
     ("events", 20, 100): {
@@ -180,12 +183,12 @@ JOBS = {
     ("rows", 100, 100_000): {
         "simulate": lambda size: ck.simulate(COOLING, size),
         "Engine.query_many, with gaps": lambda engine, log: engine.query_many(log),
-        "Engine.query_many, with a source": lambda sourced, log: sourced.query_many(log),
-        "fit": lambda log: ck.fit(COOLING, log),
         "read_table": lambda log_file: read_table(log_file),
         "causalkit diagnose --cases": "diagnose cooling-loop --cases {log_file} -o out.csv",
     },
     ("rows", 100, 10_000): {
+        "fit": lambda log: ck.fit(COOLING, log),
+        "Engine.query_many, with a source": lambda sourced, log: sourced.query_many(log),
         "CaseBase, weights": lambda case_file: CaseBase(case_file).weights,
         "CaseBase.retrieve": lambda base: base.retrieve(DETAILS),
         "CaseBase.retain": lambda base: base.retain(DETAILS | {"fault": "A"}),
@@ -197,10 +200,10 @@ JOBS = {
         ],
         "rough.reducts": lambda cases: rough.reducts(cases, "fault"),
         "NeuralExpert.predict": lambda expert, features: expert.predict(features),
-        "causalkit fit": "fit cooling-loop {log_file} -o out.rules",
         "causalkit similar": "similar {case_file} -e x1=0.5 -e x2=1.5",
     },
-    ("rows", 100, 500): {
+    ("rows", 50, 200): {
+        "causalkit fit": "fit cooling-loop {log_file} -o out.rules",
         "NeuralExpert.fit": lambda features, cases: NeuralExpert(effort=0.2).fit(features, cases.fault),
         "NeuralExpert.teach": lambda expert, features, cases: expert.teach(features, cases.fault),
         "causalkit extract": "extract {case_file} --target fault --effort 0.2 -o out.rules",
@@ -239,7 +242,7 @@ def process(code, line="", **environment):
         "import atexit; atexit.register(lambda: open('status', 'w').write(open('/proc/self/status').read()))"
     )
     arguments, start = [sys.executable, "-c", f"{last}; {code}", *shlex.split(line)], time.perf_counter()
-    subprocess.run(arguments, check=True, stdout=subprocess.DEVNULL, env=os.environ | environment)
+    subprocess.run(arguments, check=True, capture_output=True, env=os.environ | environment)
     return time.perf_counter() - start, _megabytes(Path("status").read_text(), "VmHWM")
 
 
