@@ -29,6 +29,8 @@ class Findings:
     """The inputs of a query, checked and in the diagram's own spelling."""
 
     diagram: Diagram
+    events: Mapping[str, Event]
+    """As they were at the time of the query, whatever edits follow."""
     evidence: Evidence
     likelihood: Likelihood
     do: Evidence
@@ -90,7 +92,9 @@ def gather(
             if event.name not in observed:
                 raise missing_prior(diagram, event)
             log_scale += math.log(event.size)
-    return Findings(diagram, seen, beliefs, done, contributions, forced, weights, log_scale)
+    return Findings(
+        diagram, diagram.events.copy(), seen, beliefs, done, contributions, forced, weights, log_scale
+    )
 
 
 def without_prior(diagram: Diagram) -> list[Event]:

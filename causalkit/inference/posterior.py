@@ -25,6 +25,7 @@ class Posterior(Shown, Mapping[str, Any]):
 
     def __init__(self, findings: "Findings", rows: Mapping[str, range], answer: Answer) -> None:
         self._findings, self._rows, self._answer = findings, rows, answer
+        self._events, self._mean = findings.events, answer.mean.tolist()
         self.diagram = findings.diagram
         self.evidence = findings.evidence
         self.likelihood = findings.likelihood
@@ -35,7 +36,7 @@ class Posterior(Shown, Mapping[str, Any]):
         self.log_evidence = None if answer.log_evidence is None else answer.log_evidence + findings.log_scale
 
     def __getitem__(self, name: str) -> Any:
-        return self._read(name, self._answer.mean)
+        return self._read(name, self._mean)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._rows)
@@ -44,7 +45,7 @@ class Posterior(Shown, Mapping[str, Any]):
         return len(self._rows)
 
     def __contains__(self, name: object) -> bool:
-        return isinstance(name, str) and self.diagram.find(name) in self._rows
+        return isinstance(name, str) and (name in self._rows or self.diagram.find(name) in self._rows)
 
     def interval(self, name: str) -> Any:
         """(low, high), or that for each state: 99% for Gibbs, guaranteed for approx, a point if exact."""
@@ -78,7 +79,7 @@ class Posterior(Shown, Mapping[str, Any]):
         """One row per event or state. Estimates have their intervals beside them."""
         import pandas as pd
 
-        answer, events = self._answer, self.diagram.events
+        answer, events = self._answer, self._events
         labels = [(name, state) for name in self for state in events[name].states or ["true"]]
         rows = [row for span in self._rows.values() for row in span]
         columns: dict[str, Floats | None] = {"probability": answer.mean}
@@ -92,7 +93,7 @@ class Posterior(Shown, Mapping[str, Any]):
         shown = list(self)[:40]
         lines = [f"Posterior ({self.method}{'' if self.converged else ', not converged'})"]
         for name in shown:
-            for state, row in zip(self.diagram.events[name].states or [""], self._rows[name], strict=True):
+            for state, row in zip(self._events[name].states or [""], self._rows[name], strict=True):
                 mean, low, high = (
                     column[row] for column in (self._answer.mean, self._answer.low, self._answer.high)
                 )
@@ -102,7 +103,7 @@ class Posterior(Shown, Mapping[str, Any]):
         return "\n".join([*lines, *(f"  source: {part.note}" for part in self.contributions)])
 
     def _name(self, name: str) -> str:
-        found = self.diagram.find(name)
+        found = name if name in self._rows else self.diagram.find(name)
         if found not in self._rows:
             try:
                 self.diagram.event(name)
@@ -111,8 +112,10 @@ class Posterior(Shown, Mapping[str, Any]):
             raise UnknownTarget(f"{name!r} is not among the targets of this query")
         return str(found)
 
-    def _read(self, name: str, column: Floats) -> Any:
-        name = self._name(name)
-        rows, states = self._rows[name], self.diagram.events[name].states
-        values = column[rows.start : rows.stop].tolist()
-        return dict(zip(states, values, strict=True)) if states else values[0]
+    def _read(self, name: str, column: Floats | list[float]) -> Any:
+        rows = self._rows.get(name) or self._rows[name := self._name(name)]
+        if len(rows) == 1:
+            return float(column[rows.start])
+        return dict(
+            zip(self._events[name].states or (), map(float, column[rows.start : rows.stop]), strict=True)
+        )

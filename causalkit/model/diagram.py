@@ -181,7 +181,7 @@ class Diagram(Shown):
         self._resolve()
 
     @property
-    def events(self) -> Mapping[str, Event]:
+    def events(self) -> MappingProxyType[str, Event]:
         """Every event by name, in order of first mention."""
         return MappingProxyType(self._resolve().events)
 

@@ -114,3 +114,10 @@ def test_a_misspelt_premise_gets_the_nearest_name():
     diagram = ck.parse_rules("IF a(0.1) THEN low pressure\nIF low presure THEN alarm")
     with pytest.raises(ck.ModelError, match=r"line 2.*'low presure' lacks a prior.*slip for 'low pressure'"):
         ck.query(diagram)
+
+
+def test_a_posterior_outlives_edits_to_its_diagram(plant):
+    posterior = ck.query(plant)
+    plant.remove_event("valve")
+    assert posterior["valve"] == pytest.approx({"ok": 0.7, "open": 0.2, "shut": 0.1})
+    assert "valve: shut" in repr(posterior)
