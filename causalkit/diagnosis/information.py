@@ -102,6 +102,7 @@ def _given(
         lambda rows: stacked([situation.weights | situation.seen(*outcome) for outcome in outcomes[rows]]),
         len(outcomes),
         lambda weighed: situation.nodes(situation.above(weighed.tolist())),
+        deadline=deadline,
     ):
         moved = situation.above(batch.plan.weighed.tolist())
         layout = situation.layout(moved)

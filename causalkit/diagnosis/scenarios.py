@@ -1,5 +1,6 @@
 """Exact runs for many rows of evidence on one circuit, with as many plans as pay for themselves."""
 
+import math
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -67,12 +68,13 @@ def batches(
     *,
     ratios: bool = False,
     runs: int = 1,
+    deadline: float = math.inf,
 ) -> Iterator[Batch]:
     """Plans for `count` rows, in order, each to be run `runs` times. Raises TooLarge if a lone row is.
 
     `targets` gives those for a batch from the nodes that it weighs.
     More rows share the cost of planning, but agree on less, which widens the plan. Batches grow until
-    that costs more than it saves.
+    that costs more than it saves. No search for a plan goes far past `deadline`.
     """
     start, size, narrow, planning = 0, 1, 0.0, _PLANNING * (100 + len(circuit.literal))
     ceiling = most = max(1, _MOST_CELLS // (circuit.size + len(circuit.chance)))
@@ -84,7 +86,7 @@ def batches(
         weighed, weights, size = weighed[used], np.ascontiguousarray(weights[:, used]), len(weights)
         # What a row may cost beyond that of a lone one, for the planning and the calls that it saves.
         spare = (narrow + planning + _CALL * runs) / (size * runs)
-        limit = LONGEST if size == 1 else narrow + 4 * spare
+        limit = min(LONGEST if size == 1 else narrow + 4 * spare, max(1.0, (deadline - time.monotonic()) / 3))
         try:
             found = plan(
                 circuit,
