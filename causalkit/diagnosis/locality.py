@@ -7,9 +7,10 @@ and evidence that then shares nothing with the events cancels.
 
 import heapq
 import math
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from functools import cached_property
+from types import MappingProxyType
 
 from ..model import Diagram, Event, Link
 from ..model.loops import components
@@ -31,8 +32,8 @@ class _Part(Diagram):
         self._events, self._links = events, links
 
     @property
-    def events(self) -> Mapping[str, Event]:
-        return self._events
+    def events(self) -> MappingProxyType[str, Event]:
+        return MappingProxyType(self._events)
 
     @property
     def links(self) -> tuple[Link, ...]:
