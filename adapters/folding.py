@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 from ..model import And, AtLeast, Compare, Condition, Gate, Not, Or, Xor
+from ..model.conditions import need
 
 Folded: TypeAlias = Condition | bool
 
@@ -29,11 +30,6 @@ def parity(inputs: Sequence[Folded]) -> Folded:
     unknown = [item for item in inputs if not isinstance(item, bool)]
     odd: Folded = Xor(*unknown) if len(unknown) > 1 else unknown[0] if unknown else False
     return negation(odd) if sum(item is True for item in inputs) % 2 else odd
-
-
-def need(gate: Gate) -> int:
-    """How many inputs of an AND, OR or k-of-n gate must hold."""
-    return gate.k if isinstance(gate, AtLeast) else len(gate.inputs) if isinstance(gate, And) else 1
 
 
 def substitute(condition: Condition, replace: Callable[[str | Compare], Folded]) -> Folded:

@@ -5,8 +5,8 @@ from html import escape
 
 from ...collector import collector_paused
 from ...model import Compare, Condition, Diagram, ModelError, Not, Xor
-from ...model.conditions import number_text
-from ..folding import Folded, need, vote
+from ...model.conditions import need, number_text
+from ..folding import Folded, vote
 from ..naming import Namer, escaped, identifiers
 from ..unroll import linkage_name, links_into, unrolled
 from .definitions import COST, ORIGINAL_NAME

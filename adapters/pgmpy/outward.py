@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 
 from ...inference.evidence import missing_prior, without_prior
 from ...model import And, Condition, Diagram, Event, Gate, ModelError, Not, Or, Xor
-from ...model.conditions import atoms, event_of
-from ..folding import need
+from ...model.conditions import atoms, event_of, need
 from ..naming import Namer
 from ..unroll import links_into, reaches, unrolled
 from .inward import Variable

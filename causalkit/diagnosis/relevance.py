@@ -15,7 +15,7 @@ from ..inference.posterior import Posterior
 from ..inference.queries import query
 from ..inference.sources import Likelihood, Source
 from ..model import And, AtLeast, Condition, Diagram, Event, Gate, Link, Not, Or, Xor
-from ..model.conditions import event_of
+from ..model.conditions import event_of, need
 from ..model.links import Strength
 from .checks import answered, checked_count
 from .graph import events_in, normal_state
@@ -92,12 +92,8 @@ def _absent(findings: Findings, into: Links) -> set[str]:
 
 def _never(condition: Condition | None, absent: set[str]) -> bool:
     if isinstance(condition, And | Or | AtLeast):
-        return sum(not _never(item, absent) for item in condition.inputs) < _need(condition)
+        return sum(not _never(item, absent) for item in condition.inputs) < need(condition)
     return isinstance(condition, str) and condition in absent
-
-
-def _need(gate: Gate) -> int:
-    return getattr(gate, "k", len(gate.inputs) if isinstance(gate, And) else 1)
 
 
 def _likeliest(
@@ -201,9 +197,9 @@ def _within(diagram: Diagram, condition: Condition, chosen: Collection[str]) -> 
             return true % 2 == 1
         odd = Xor(*inputs) if len(inputs) > 1 else inputs[0]
         return Not(odd) if true % 2 else odd
-    need = _need(condition) - true
-    if not 0 < need <= len(inputs):
-        return need <= 0
+    left = need(condition) - true
+    if not 0 < left <= len(inputs):
+        return left <= 0
     if len(inputs) == 1:
         return inputs[0]
-    return Or(*inputs) if need == 1 else And(*inputs) if need == len(inputs) else AtLeast(need, *inputs)
+    return Or(*inputs) if left == 1 else And(*inputs) if left == len(inputs) else AtLeast(left, *inputs)

@@ -18,7 +18,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..collector import collector_paused
-from ..model import And, AtLeast, Condition, Diagram, Gate, Link, Not, Xor
+from ..model import Condition, Diagram, Gate, Link, Not, Xor
+from ..model.conditions import need
 from ..model.loops import components
 
 Ints: TypeAlias = NDArray[np.int64]
@@ -198,12 +199,5 @@ class _Lowering:
             return self.condition(inputs[0], not negate)
         if isinstance(condition, Xor) and len(inputs) > 1:
             return self.gate(ODD, [self.condition(item, False) for item in inputs]) ^ negate
-        need = (
-            condition.k
-            if isinstance(condition, AtLeast)
-            else len(inputs)
-            if isinstance(condition, And)
-            else 1
-        )
         literals = [self.condition(item, negate) for item in inputs]
-        return self.gate(len(inputs) - need + 1 if negate else need, literals)
+        return self.gate(len(inputs) - need(condition) + 1 if negate else need(condition), literals)

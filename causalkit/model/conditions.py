@@ -172,6 +172,11 @@ def atoms(condition: Condition, sign: int = 1) -> Iterator[tuple[str | Compare, 
             yield item, sign
 
 
+def need(gate: Gate) -> int:
+    """How many inputs of an AND, OR or k-of-n gate must hold."""
+    return gate.k if isinstance(gate, AtLeast) else len(gate.inputs) if isinstance(gate, And) else 1
+
+
 def event_of(atom: str | Compare) -> str:
     return atom if isinstance(atom, str) else atom.event
 
