@@ -62,7 +62,7 @@ class Evaluator:
         try:
             value = float(self._evaluate(element, scope))
         except (ArithmeticError, ValueError) as error:
-            if element.tag == "float":
+            if element.tag in ("float", "int"):
                 found = element.get("value")
                 raise element.error(f"expected a number with a decimal point, found {found!r}") from None
             raise element.error(f"<{element.tag}> has no value: {error}") from None
@@ -72,7 +72,7 @@ class Evaluator:
 
     def _evaluate(self, element: Element, scope: str) -> float:
         tag = element.tag
-        if tag == "float":
+        if tag in ("float", "int"):
             return float(element.get("value"))
         if tag in ("bool", "constant"):
             return truth(element)

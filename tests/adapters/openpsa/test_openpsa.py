@@ -260,3 +260,12 @@ def test_certain_gates_come_back_equal(tmp_path):
         "IF 2 OF (fan a(0.1), b(1e-30), c) AND NOT (b XOR c) THEN x\nIF x OR c THEN top\nCost(x) = 3"
     )
     assert reloaded(diagram, tmp_path / "a.xml") == diagram
+
+
+def test_a_whole_number_is_an_expression(tmp_path):
+    (tmp_path / "tree.xml").write_text(
+        '<opsa-mef><model-data><define-basic-event name="e">'
+        '<mul><int value="3"/><float value="0.125"/></mul>'
+        "</define-basic-event></model-data></opsa-mef>"
+    )
+    assert ck.load(tmp_path / "tree.xml").events["e"].prior == (0.625, 0.375)
