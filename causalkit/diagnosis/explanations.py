@@ -8,11 +8,10 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from ..inference.circuit import NO_SLOT
+from ..inference.circuit import NO_SLOT, upstream
 from ..inference.exact import plan
 from ..model import TooLarge
 from ..model.loops import components
-from .graph import upstream
 from .locality import Locality
 from .search import Joint, Search
 from .situation import Situation

@@ -1,24 +1,9 @@
 """Facts about a diagram that every part of a diagnosis needs."""
 
-from collections.abc import Iterable
-
 import numpy as np
-from numpy.typing import NDArray
 
-from ..inference.circuit import Circuit
 from ..model import Condition, Event
 from ..model.conditions import atoms, event_of
-
-
-def upstream(circuit: Circuit, roots: Iterable[int]) -> NDArray[np.bool_]:
-    """(nodes,) The roots and everything that they depend on."""
-    edges, found, pending = circuit.lists[1], [False] * circuit.size, list(roots)
-    while pending:
-        node = pending.pop()
-        if not found[node]:
-            found[node] = True
-            pending += [literal >> 1 for literal, _ in edges[node]]
-    return np.array(found)
 
 
 def events_in(condition: Condition | None) -> list[str]:

@@ -7,9 +7,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from ..inference.circuit import NO_SLOT, ODD, Floats
+from ..inference.circuit import NO_SLOT, ODD, Floats, upstream
 from ..model import Link
-from .graph import upstream
 from .results import Path
 from .scenarios import batches, stacked
 from .situation import Situation

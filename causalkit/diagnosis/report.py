@@ -7,6 +7,7 @@ from typing import Any
 
 from numba.core.event import install_timer
 
+from ..inference.circuit import upstream
 from ..inference.evidence import Evidence, gather
 from ..inference.exact import LONGEST, plan
 from ..inference.methods import checked_effort, estimate, run_exactly
@@ -18,7 +19,7 @@ from ..model import Diagram, Event, TooLarge
 from .checks import checked_count
 from .conflict import conflict
 from .explanations import likeliest
-from .graph import normal_state, upstream
+from .graph import normal_state
 from .information import next_tests
 from .locality import Locality
 from .paths import causal_paths

@@ -5,12 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from ..inference.circuit import Floats, Ints, lower
+from ..inference.circuit import Floats, Ints, lower, upstream
 from ..inference.evidence import Findings
 from ..inference.exact import Totals, plan
 from ..inference.problem import Answer
 from ..model import Condition, TooLarge
-from .graph import normal_state, upstream
+from .graph import normal_state
 from .scenarios import agreed, stacked
 
 

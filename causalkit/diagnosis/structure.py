@@ -7,14 +7,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 from oxidd.bdd import BDDFunction, BDDManager
 
-from ..inference.circuit import NO_SLOT, ODD, Circuit, Floats, Ints
+from ..inference.circuit import NO_SLOT, ODD, Circuit, Floats, Ints, upstream
 from ..inference.exact import bdd
 from ..inference.exact.gates import merge_gates, restructure
 from ..inference.exact.net import Net
 from ..inference.exact.simplify import simplify
 from ..model import TooLarge
 from .family import Family
-from .graph import upstream
 
 CAPACITIES = (1 << 18, 1 << 21, 1 << 23, 1 << 25)
 """The nodes that each round may use. Every order of the variables is tried in one before the next."""

@@ -102,6 +102,17 @@ class Circuit:
         return order, first, first_reader, self.target[inside][by_source]
 
 
+def upstream(circuit: Circuit, roots: Iterable[int]) -> NDArray[np.bool_]:
+    """(nodes,) The roots and everything that they depend on."""
+    edges, found, pending = circuit.lists[1], [False] * circuit.size, list(roots)
+    while pending:
+        node = pending.pop()
+        if not found[node]:
+            found[node] = True
+            pending += [literal >> 1 for literal, _ in edges[node]]
+    return np.array(found)
+
+
 @collector_paused()
 def lower(diagram: Diagram, do: Mapping[str, int] | None = None, extra: Iterable[Condition] = ()) -> Circuit:
     """Lower a diagram, with the events in `do` cut from their causes and set to a state.

@@ -9,8 +9,9 @@ from numbers import Real
 import numpy as np
 import pandas as pd
 
+from causalkit.inference.circuit import upstream
+
 from ..diagnosis.checks import checked_count
-from ..diagnosis.graph import upstream
 from ..diagnosis.results import state_text
 from ..diagnosis.scenarios import batches
 from ..inference.circuit import NO_SLOT, Circuit, lower

@@ -122,3 +122,13 @@ def test_probabilities_are_completed_as_they_were_typed():
 def test_contradictions_name_their_line(rules, message):
     with pytest.raises(ck.ModelError, match=message):
         ck.parse_rules(rules)
+
+
+def test_a_cost_can_be_replaced():
+    diagram = plant()
+    diagram.add_cost("heat", 5)
+    assert diagram.events["heat"].cost == 5
+    diagram.set_cost("heat", 8)
+    with pytest.raises(ck.ModelError, match="above 0"):
+        diagram.set_cost("heat", 0)
+    assert diagram.events["heat"].cost == 8

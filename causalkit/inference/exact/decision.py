@@ -13,7 +13,7 @@ import numpy as np
 from oxidd.bdd import BDDManager
 
 from ..circuit import NO_SLOT, TRUE, Circuit, Floats, Ints
-from ..jit import helper, kernel
+from ..jit import kernel
 from .bdd import Flat, Functions, flatten, walk
 from .factors import FIRST_CODE, Codes
 from .net import VIEW, Net, is_pinned
@@ -169,7 +169,7 @@ def _sweep(
     """Up for the log probability of each node, then down for the root's relative derivatives."""
     logs[0], logs[1] = -np.inf, 0.0
     for node in range(2, len(var)):
-        logs[node] = _log_sum(
+        logs[node] = np.logaddexp(
             chances[var[node], 0] + logs[low[node]], chances[var[node], 1] + logs[high[node]]
         )
     reach[root] = -logs[root]
@@ -177,9 +177,4 @@ def _sweep(
         for side in range(2 if reach[node] > -np.inf else 0):
             child = high[node] if side else low[node]
             slopes[var[node], side] += math.exp(min(reach[node] + logs[child], 700.0))
-            reach[child] = _log_sum(reach[child], reach[node] + chances[var[node], side])
-
-
-@helper
-def _log_sum(a: float, b: float) -> float:
-    return max(a, b) + math.log1p(math.exp(-abs(a - b))) if min(a, b) > -np.inf else max(a, b)
+            reach[child] = np.logaddexp(reach[child], reach[node] + chances[var[node], side])

@@ -18,7 +18,7 @@ import numpy as np
 from ..circuit import FALSE, NO_SLOT, ODD, TRUE, Ints
 from . import ranks
 from .families import family
-from .net import EITHER, IS_FALSE, VIEW, Net, Node, is_pinned
+from .net import EITHER, IS_FALSE, VIEW, Net, Node, is_pinned, states_in
 
 PLAIN, RANK, HIGHEST, COUNT, PARITY = range(5)
 ZERO, ONE, FIRST_CODE = 0, 1, 2
@@ -164,7 +164,7 @@ class _Builder:
             for cause, slot in edges:
                 self.link(cause, slot, tally, (1 << node.size) - 1)
             states = [int(total == node.need) if kind == COUNT else total for total in range(size)]
-            allowed = _listed(node.states)
+            allowed = states_in(node.states)
             self.add((tally, own), (-size, len(allowed)), [int(a == b) for a in states for b in allowed])
 
     def link(self, cause: int, slot: int, effect: int, states: int) -> None:
@@ -215,24 +215,20 @@ class _Builder:
         self.add([*plain, *order], [*plain.values(), *[3] * len(order)], entries, FIRST_CODE + slot - 1)
 
 
-def _listed(states: int) -> list[int]:
-    return [state for state in range(states.bit_length()) if states >> state & 1]
-
-
 @lru_cache(4096)
 def _holds(allowed: int, mask: int, negate: int) -> tuple[int, ...]:
-    return tuple((mask >> state & 1) ^ negate for state in _listed(allowed))
+    return tuple((mask >> state & 1) ^ negate for state in states_in(allowed))
 
 
 @lru_cache(4096)
 def _link_entries(holds: tuple[int, ...], states: int, certain: bool) -> tuple[int, ...]:
-    idle = [int(state == 0) for state in _listed(states)]
-    active = [int(state == 1) if certain else FIRST_CODE + state for state in _listed(states)]
+    idle = [int(state == 0) for state in states_in(states)]
+    active = [int(state == 1) if certain else FIRST_CODE + state for state in states_in(states)]
     return tuple(entry for held in holds for entry in (active if held else idle))
 
 
 def _family_codes(slots: Ints, states: int) -> list[int]:
-    state, slots = np.array(_listed(states)), slots[..., None]
+    state, slots = np.array(states_in(states)), slots[..., None]
     certain = np.where(slots == NO_SLOT, state == 1, state == 0)
     codes: list[int] = np.where(slots > 0, FIRST_CODE + slots - 1 + state, certain).ravel().tolist()
     return codes

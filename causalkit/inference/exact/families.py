@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from ..circuit import FALSE, NO_SLOT, Ints
-from .net import EITHER, IS_FALSE, IS_TRUE, VIEW, Net, Node
+from .net import EITHER, IS_FALSE, IS_TRUE, VIEW, Net, Node, states_in
 
 _ROWS_PER_LINK = 8
 
@@ -32,7 +32,7 @@ def family(net: Net, node: Node) -> tuple[list[int], Ints] | None:
                 parent, mask = tested.edges[0][0] >> 1, ~tested.states if literal & 1 else tested.states
                 allowed = net.nodes[parent].states
             if parent not in states:
-                states[parent] = [state for state in range(allowed.bit_length()) if allowed >> state & 1]
+                states[parent] = states_in(allowed)
             row[parent] = row.get(parent, allowed) & mask
         if rows and row.keys().isdisjoint(rows[0]):
             return None

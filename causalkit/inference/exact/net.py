@@ -87,6 +87,11 @@ class Net:
         self.nodes = kept
 
 
+def states_in(states: int) -> list[int]:
+    """The states of a mask, ascending."""
+    return [state for state in range(states.bit_length()) if states >> state & 1]
+
+
 def is_pinned(node: Node) -> bool:
     """Whether the evidence rules out a state of a node that is not a view."""
     return node.states != (1 << node.size) - 1

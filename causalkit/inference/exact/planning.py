@@ -5,16 +5,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...collector import collector_paused
 from ...model import TooLarge
-from ..circuit import FALSE, NO_SLOT, TRUE, Circuit, Ints
+from ..circuit import FALSE, NO_SLOT, TRUE, Circuit, Ints, upstream
 from .bdd import ORDERS
 from .decision import BYTES_PER_NODE, SECONDS_PER_NODE, compile_net
 from .elimination import Elimination
 from .factors import Codes, factorise
 from .gates import merge_gates, restructure
-from .net import Net, read
+from .net import Net
 from .plans import Plan
 from .probes import Probes, causes_of
 from .search import Search
@@ -141,9 +142,9 @@ class _Planner:
 
     def apart(self, whole: _Trial) -> list[Part]:
         """Targets that no evidence depends on widen the tree for nothing: take them a few at a time."""
-        above = read(self.circuit, [*self.weighed, *self.query.known], False).nodes
+        above = upstream(self.circuit, [*self.weighed, *self.query.known])
         later = {at: node for at, node in whole.targets.items() if not self.is_cheap(node, above, whole.net)}
-        if len(later) < 2 - bool(above) or self.query.ratios:
+        if len(later) < 2 - above.any() or self.query.ratios:
             return []
         first = self.trial({at: node for at, node in whole.targets.items() if at not in later})
         parts = self.eliminate(first)
@@ -169,22 +170,24 @@ class _Planner:
             size += (size + 3) // 4 if trial.search.stake < planning + 2 * first.search.stake else 0
         return parts
 
-    def is_cheap(self, target: int, above: Mapping[int, object], net: Net) -> bool:
+    def is_cheap(self, target: int, above: NDArray[np.bool_], net: Net) -> bool:
         """Whether a target adds nothing to the tables that the evidence needs."""
         node = net.nodes.get(net.literal[target] >> 1)
-        return target in above or node is None or all(cause == TRUE for cause, _ in node.edges)
+        return bool(above[target]) or node is None or all(cause == TRUE for cause, _ in node.edges)
 
-    def probe(self, later: dict[int, int], above: Mapping[int, object]) -> list[Part]:
+    def probe(self, later: dict[int, int], above: NDArray[np.bool_]) -> list[Part]:
         """Take out of `later` the ORs of basic events and of what the evidence depends on."""
+        if not self.query.known:
+            return []
         circuit = self.circuit
         simple = np.ones(circuit.size, dtype=np.bool_)
         simple[circuit.target[circuit.literal != TRUE]] = False
-        simple[[node for node in above if node < circuit.size]] = True
+        simple |= above
         fits = circuit.need == 1
         plain = (circuit.slot == NO_SLOT) | np.isin(circuit.slot - 1, circuit.binary)
         fits[circuit.target[~(simple[circuit.literal >> 1] & plain)]] = False
         symptoms = {position: node for position, node in later.items() if fits[node]}
-        if not symptoms or not self.query.known:
+        if not symptoms:
             return []
         weighed = np.concatenate([self.query.weighed, causes_of(circuit, list(symptoms.values()))]).astype(
             np.int64
