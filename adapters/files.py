@@ -7,7 +7,7 @@ from importlib import import_module, resources
 from importlib.resources.abc import Traversable
 from pathlib import Path
 
-from ..atomic import FilePath, output_suffix, replacing
+from ..atomic import FilePath, is_stream, output_suffix, replacing
 from ..collector import collector_paused
 from ..language.blocks import read_statements
 from ..language.build import build
@@ -108,16 +108,37 @@ def drafted(path: Path, encoding: str | None, mission_time: float | None = None)
 
 
 def convert(
-    path: FilePath, output: FilePath, *, encoding: str | None = None, mission_time: float | None = None
-) -> None:
-    """`load` and `save`, except that a failure-mode sheet keeps its comments in a rule file."""
+    path: FilePath,
+    output: FilePath,
+    *,
+    encoding: str | None = None,
+    mission_time: float | None = None,
+    force: bool = False,
+) -> Diagram | None:
+    """`load` and `save`, except that a failure-mode sheet keeps its comments in a rule file.
+
+    Such a draft is returned. It is made to be edited, so it replaces other rules only with `force`.
+    """
     [path] = _paths(path)
     draft = None if check_suffix(output) != _RULES else drafted(path, encoding, mission_time)
     if draft is None:
-        return save(load(path, encoding=encoding, mission_time=mission_time), output)
-    linted(build(read_statements(draft, str(output))))
+        save(load(path, encoding=encoding, mission_time=mission_time), output)
+        return None
+    target = Path(output).expanduser()
+    if (
+        not (force or is_stream(output))
+        and target.is_file()
+        and target.read_bytes() not in (b"", draft.encode())
+    ):
+        advice = "name another file, or replace it with --force"
+        raise ModelError(
+            f"a new draft would replace this file, with any edits in it; {advice}", Place(str(output))
+        )
+    diagram = build(read_statements(draft, str(output)))
+    linted(diagram)
     with replacing(output) as file:
         file.write(draft.encode())
+    return diagram
 
 
 def example(name: str, *, mission_time: float | None = None) -> Diagram:
@@ -125,7 +146,9 @@ def example(name: str, *, mission_time: float | None = None) -> Diagram:
     shipped = _examples()
     found = Names(shipped).find(name)
     if found is None:
-        raise ModelError(f"there is no example {name!r}; choose from {', '.join(map(repr, sorted(shipped)))}")
+        hint = f"; for your own file, write {name}.rules" * os.path.isfile(f"{name}.rules")
+        hint = hint or f"; choose from {', '.join(map(repr, sorted(shipped)))}"
+        raise ModelError(f"there is no example {name!r}{hint}")
     diagram = parse_rules(shipped[found].read_text(encoding="utf-8"), mission_time=mission_time)
     _check_timed(diagram, mission_time)
     return diagram

@@ -203,7 +203,8 @@ def _roles(grid: Grid) -> dict[str, int]:
     if lacking:
         _check_unread(grid, roles, [])
         found = ", ".join(map(repr, grid.names[:12]))
-        raise ModelError(f"a link sheet needs a column for {lacking}; this header has {found}", place)
+        other = ", and a failure-mode sheet for the mode, cause and effect" * (lacking != "strength")
+        raise ModelError(f"a link sheet needs a column for {lacking}{other}; this header has {found}", place)
     return roles
 
 

@@ -71,7 +71,7 @@ def fmea_to_rules(
     draft = _Draft(rows, MISSION if mission_time is None else mission_time, scale)
     notes = [
         f"A draft from the failure-mode sheet {path.name}: cause -> failure mode -> effects and detections.",
-        "Assumed(...) marks each number that the sheet lacks. The lint counts those that are left.",
+        "Assumed(...) marks each number that the sheet lacks. causalkit check counts those that are left.",
         "Causes and modes belong to their item. An effect is one event wherever its words are the same, "
         "unless its column is of local effects. Rename events to join or separate them.",
     ]

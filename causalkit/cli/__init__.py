@@ -22,6 +22,7 @@ COMMANDS = (
     "check",
     "draw",
     "convert",
+    "examples",
     "cut-sets",
     "study",
     "evaluate",

@@ -11,18 +11,19 @@ if TYPE_CHECKING:
     from ..model import Snapshot
 
 
-@click.command("check", short_help="Validate a model; print its size, loops and cost.")
-@click.option(
-    "--seconds", type=float, default=10, show_default=True, help="The longest that planning may take."
-)
+@click.command("check", short_help="Check a model for errors and likely mistakes.")
+@click.option("--seconds", type=float, default=10, show_default=True, help="The time limit for planning.")
 @options.json_option
 @options.model_options
 def command(
     model: tuple[str, ...], encoding: str | None, mission_time: float | None, seconds: float, as_json: bool
 ) -> None:
-    """Validate MODEL, and print its size, its loops and the cost of an exact answer.
+    """Check MODEL for errors, and print its size, its loops and the cost of an exact answer.
 
-    It also lists likely slips, and what often comes of a misspelt name: events with no prior or no link.
+    It also lists likely mistakes. A misspelt name creates a new event, which usually shows up here as an
+    event with no prior or no link.
+
+    To compare the model with an alarm journal, use causalkit journal --check-tags.
     """
     from ..display.tables import View
     from ..display.terminal import show

@@ -13,18 +13,30 @@ if TYPE_CHECKING:
 
 @click.command("cut-sets", short_help="Count and list the minimal cut sets of an event.")
 @click.option(
-    "-t", "--target", metavar="EVENT", help="An event or a condition.  [default: the one top event]"
+    "-t",
+    "--target",
+    metavar="EVENT",
+    help="The event or condition to analyse.  [default: the model's only top event]",
 )
-@click.option("--links", is_flag=True, help="Make the uncertain links members too.")
-@click.option("--max-order", type=click.IntRange(0), metavar="N", help="Only sets of at most N members.")
+@click.option("--links", is_flag=True, help="Count the uncertain links as members of the sets too.")
+@click.option("--max-order", type=click.IntRange(0), metavar="N", help="Keep only sets of at most N members.")
 @click.option(
-    "--min-probability", type=float, default=0.0, metavar="P", help="Only sets at least this likely."
+    "--min-probability",
+    type=float,
+    default=0.0,
+    metavar="P",
+    help="Keep only sets with a probability of at least P.",
 )
 @click.option(
-    "--top", type=click.IntRange(0), default=20, show_default=True, help="How many to list; 0 only counts."
+    "--top",
+    type=click.IntRange(0),
+    default=20,
+    show_default=True,
+    metavar="N",
+    help="How many sets to list. With 0 they are only counted.",
 )
 @options.do_option
-@click.option("-o", "--output", metavar="FILE", help="Write every set within the limits to a table.")
+@click.option("-o", "--output", metavar="FILE", help="Write all the sets that are kept to a table.")
 @options.json_option
 @options.model_options
 def command(

@@ -28,8 +28,9 @@ def command(context: click.Context, report: str | None, as_json: bool) -> None:
     if not as_json:
         _flood()
         click.echo(
-            "\nNext, add --interactive or --report out.html to the first command, or start your own model"
-            f"\nfrom the plant's rules: causalkit convert {_PLANT} plant.rules"
+            "\nNext, add --interactive or --report out.html to the first command."
+            "\nTo read and edit these models, copy them into a folder: causalkit examples my-examples"
+            "\nTo start from your own failure-mode sheet: causalkit convert fmea.xlsx -o plant.rules"
         )
 
 

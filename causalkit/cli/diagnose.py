@@ -33,36 +33,63 @@ _NOT_FOR_A_LOG = {
 report_option = click.option("--report", metavar="FILE.html", help="Also write a self-contained HTML page.")
 
 
-@click.command("diagnose", short_help="What failed, why, and what to check next.")
+@click.command("diagnose", short_help="Say what failed, why, and what to check next.")
 @options.query_options
 @click.option(
-    "-k", "--explanations", "k", type=click.IntRange(0), metavar="N", help="How many.  [default: 5]"
+    "-k",
+    "--explanations",
+    "k",
+    type=click.IntRange(0),
+    metavar="N",
+    help="How many explanations to list.  [default: 5]",
 )
 @click.option(
     "--test",
     "tests",
     multiple=True,
     metavar="NAME",
-    help="An event that can be checked.  [default: those with a cost]",
+    help="An event that you are able to check.  [default: those with a Cost]",
 )
 @options.top_option(_TOP)
-@click.option("-i", "--interactive", is_flag=True, help="Ask for the best check, take its result, and go on.")
 @click.option(
-    "--problem", metavar="NAME[=VALUE]", help="What the repairs are to end.  [default: the symptoms]"
+    "-i", "--interactive", is_flag=True, help="Propose one check or repair at a time, and ask for its result."
+)
+@click.option(
+    "--problem",
+    metavar="NAME[=VALUE]",
+    help="The symptom that repairs should remove.  [default: all that were observed]",
 )
 @report_option
 @options.json_option
 @click.option(
-    "--similar-to", metavar="CASES", help="Add the evidence of a table of past cases, or an example's."
+    "--similar-to",
+    metavar="CASES",
+    help="Also use a table of past cases as evidence. An example's name works too.",
 )
-@click.option("--knowledge-base", metavar="FILE", help="Add the evidence of one that extract saved.")
-@click.option("--decision", default="fault", metavar="COLUMN", help="Their outcome.  [default: fault]")
 @click.option(
-    "--feature", "features", multiple=True, metavar="NAME=VALUE", help="A detail that only they have."
+    "--knowledge-base", metavar="FILE", help="Also use a knowledge base from causalkit extract as evidence."
+)
+@click.option(
+    "--decision",
+    default="fault",
+    metavar="COLUMN",
+    help="The column of the past cases that names the fault found.  [default: fault]",
+)
+@click.option(
+    "--feature",
+    "features",
+    multiple=True,
+    metavar="NAME=VALUE",
+    help="A detail of this case that the past cases or the knowledge base use, and the model lacks.",
 )
 @click.option("--cases", metavar="LOG", help="Diagnose each row of a table whose columns are events.")
-@click.option("-o", "--output", metavar="FILE.csv", help="Where the rows of --cases go.")
-@click.option("--keep", multiple=True, metavar="COLUMN", help="Copy a column of the log without reading it.")
+@click.option("-o", "--output", metavar="FILE.csv", help="The file for the results of --cases.")
+@click.option(
+    "--keep",
+    multiple=True,
+    metavar="COLUMN",
+    help="Copy this column of --cases to the output, and do not use it as evidence.",
+)
 @options.model_options
 def command(
     model: tuple[str, ...],

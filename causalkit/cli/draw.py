@@ -9,20 +9,24 @@ from . import options
 
 
 @click.command("draw", short_help="Draw a model as SVG, PNG, PDF or DOT.")
-@click.option("-o", "--output", metavar="FILE", help="The picture: .svg, .png, .pdf or .dot.")
-@click.option("--shade", is_flag=True, help="Shade by probability even with no evidence.")
+@click.option("-o", "--output", metavar="FILE", help="The file to write: .svg, .png, .pdf or .dot.")
+@click.option("--shade", is_flag=True, help="Shade the events by probability even if there is no evidence.")
 @click.option(
     "--relevant",
     type=click.IntRange(1),
     metavar="N",
-    help="Draw the likeliest explanation whole, and what matters most beside it, up to N events.",
+    help="Draw only the likeliest explanation, and add the next likeliest causes up to N events.",
 )
-@click.option("-t", "--target", metavar="EVENT", help="Draw a fault tree down from this event.")
-@click.option("--depth", type=click.IntRange(0), metavar="N", help="Draw a fault tree to N levels of gates.")
+@click.option("-t", "--target", metavar="EVENT", help="Draw a fault tree with this top event.")
 @click.option(
-    "--tree/--graph", default=None, help="[default: a tree if the model is all gates under one top]"
+    "--depth", type=click.IntRange(0), metavar="N", help="Draw a fault tree with N levels of gates."
 )
-@click.option("--collapse", multiple=True, metavar="GROUP", help="Draw a group as one node. Repeat for more.")
+@click.option(
+    "--tree/--graph",
+    default=None,
+    help="Draw a fault tree or a graph.  [default: a tree if the model is only gates under one top event]",
+)
+@click.option("--collapse", multiple=True, metavar="GROUP", help="Draw this group as one node.")
 @click.option("--collapse-all", is_flag=True, help="Draw every group as one node.")
 @options.query_options
 @options.model_options

@@ -17,35 +17,44 @@ if TYPE_CHECKING:
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
-encoding_option = click.option("--encoding", metavar="NAME", help="Of the text files read.  [default: UTF-8]")
-json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for programs.")
+encoding_option = click.option(
+    "--encoding", metavar="NAME", help="The encoding of the text files, such as cp1252.  [default: UTF-8]"
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 do_option = click.option(
-    "--do", multiple=True, metavar="NAME[=VALUE]", help="Cut an event's causes and set it."
+    "--do", multiple=True, metavar="NAME[=VALUE]", help="Force an event to a state, whatever its causes do."
 )
-seconds_option = click.option(
-    "--seconds", type=float, help="The longest that the job may take.  [default: 60]"
+seconds_option = click.option("--seconds", type=float, help="The time limit, in seconds.  [default: 60]")
+seed_option = click.option("--seed", type=int, help="The seed of the random numbers.  [default: 0]")
+others_off_option = click.option(
+    "--others-off", is_flag=True, default=None, help="Treat every alarm that you do not name as off."
 )
-seed_option = click.option("--seed", type=int, help="For sampling.  [default: 0]")
 _QUERY_OPTIONS = (
     click.option(
         "-e",
         "--evidence",
         multiple=True,
         metavar="NAME[=VALUE]",
-        help="An observation: NAME, NAME=false, NAME=STATE, NAME=READING or NAME>THRESHOLD. Repeat for more.",
+        help="Something that you observed: NAME, NAME=false, NAME=STATE, NAME=READING or NAME>THRESHOLD. "
+        "Repeat the option for each observation.",
     ),
-    click.option("--others-off", is_flag=True, default=None, help="Every alarm that is not named is off."),
+    others_off_option,
     click.option(
         "-l",
         "--likelihood",
         multiple=True,
         metavar="NAME=RATIO",
-        help="Soft evidence: the ratio true : false, or NAME=STATE:WEIGHT,STATE:WEIGHT,...",
+        help="Uncertain evidence. NAME=4 means that what you saw is 4 times as likely if NAME is true. "
+        "For an event with states, write NAME=STATE:WEIGHT,STATE:WEIGHT,...",
     ),
     do_option,
-    click.option("--method", type=click.Choice(["auto", "exact", "gibbs", "approx"]), help="[default: auto]"),
     click.option(
-        "--tolerance", type=float, help="The half-width at which an estimate stops.  [default: 0.01]"
+        "--method",
+        type=click.Choice(["auto", "exact", "gibbs", "approx"]),
+        help="How to compute. auto is exact where it can be, and estimates otherwise.  [default: auto]",
+    ),
+    click.option(
+        "--tolerance", type=float, help="Stop an estimate when its error is at most this.  [default: 0.01]"
     ),
     seconds_option,
     seed_option,
@@ -61,13 +70,16 @@ def query_options(command: _Command) -> _Command:
 
 def model_options(command: _Command) -> _Command:
     """The three arguments of `load_model`."""
-    words = "The time at which failure laws are taken.  [default: the file's; 8760 for Open-PSA]"
+    words = (
+        "The period over which failure rates become probabilities.  "
+        "[default: the model's Mission; 8760 for Open-PSA and failure-mode sheets]"
+    )
     command = click.option("--mission-time", type=float, metavar="HOURS", help=words)(command)
     return click.argument("model", nargs=-1, required=True)(encoding_option(command))
 
 
 def top_option(default: int) -> Callable[[_Command], _Command]:
-    words = f"The most events in a printed table; 0 for all.  [default: {default}]"
+    words = f"Print at most N rows in each table, or all if N is 0.  [default: {default}]"
     return click.option("--top", type=click.IntRange(0), metavar="N", help=words)
 
 

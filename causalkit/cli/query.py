@@ -17,13 +17,13 @@ _TOP = 20
     "targets",
     multiple=True,
     metavar="NAME",
-    help='Answer only for this event, or for a condition such as "a AND b". Repeat for more.',
+    help='Print only this event, or a condition such as "a AND b". Repeat the option for more.',
 )
 @click.option(
     "--fix",
     multiple=True,
     metavar="FAULT",
-    help="Answer for after this repair, given the evidence from before it.",
+    help="Predict what holds after this fault is repaired. The evidence is from before the repair.",
 )
 @options.top_option(_TOP)
 @options.json_option
@@ -36,7 +36,7 @@ def command(
     as_json: bool,
     **asked: Any,
 ) -> None:
-    """Print the faults of MODEL and then its other events, likeliest first.
+    """Print the probability of each event in MODEL, given the evidence. The faults come first.
 
     MODEL is a file, several files, or the name of an example.
 

@@ -10,24 +10,52 @@ from . import options
 _ROWS = 10
 
 
-@click.command("study", short_help="Top events, cut sets, importance, curve and uncertainty.")
-@click.option("-t", "--target", metavar="EVENT", help="What to analyse.  [default: the main top event]")
-@click.option("--max-order", type=click.IntRange(0), metavar="N", help="List cut sets of at most N members.")
-@click.option("--min-probability", type=float, default=0.0, metavar="P", help="List cut sets this likely.")
-@click.option("-k", type=click.IntRange(0), default=10, show_default=True, help="The most cut sets to list.")
+@click.command("study", short_help="Analyse a fault tree or an event tree.")
+@click.option("-t", "--target", metavar="EVENT", help="The event to analyse.  [default: the main top event]")
 @click.option(
-    "--trials", type=click.IntRange(2), default=1000, show_default=True, help="Draws of the numbers."
+    "--max-order", type=click.IntRange(0), metavar="N", help="List only cut sets of at most N members."
 )
-@click.option("--seed", type=click.IntRange(0), default=0, show_default=True, help="For the draws.")
+@click.option(
+    "--min-probability",
+    type=float,
+    default=0.0,
+    metavar="P",
+    help="List only cut sets with a probability of at least P.",
+)
+@click.option(
+    "-k",
+    type=click.IntRange(0),
+    default=10,
+    show_default=True,
+    metavar="N",
+    help="How many cut sets to list.",
+)
+@click.option(
+    "--trials",
+    type=click.IntRange(2),
+    default=1000,
+    show_default=True,
+    metavar="N",
+    help="The number of Monte Carlo trials for the uncertainty.",
+)
+@click.option(
+    "--seed",
+    type=click.IntRange(0),
+    default=0,
+    show_default=True,
+    metavar="N",
+    help="The seed of the random numbers.",
+)
 @click.option(
     "--error-factor",
     type=float,
     metavar="F",
-    help="The range of each number that states none.  [default: 3, if none states one]",
+    help="The error factor of each number that has no distribution.  "
+    "[default: 3 if the model has no distribution at all]",
 )
 @options.do_option
-@click.option("--seconds", type=float, default=60, show_default=True, help="The longest that it may take.")
-@click.option("--report", metavar="FILE.html", help="Also write one page with the plots and the tree.")
+@click.option("--seconds", type=float, default=60, show_default=True, help="The time limit, in seconds.")
+@click.option("--report", metavar="FILE.html", help="Also write an HTML page with the plots and the tree.")
 @options.top_option(_ROWS)
 @options.json_option
 @options.model_options
@@ -42,7 +70,10 @@ def command(
     as_json: bool,
     **settings: Any,
 ) -> None:
-    """Study the fault trees or event trees in MODEL.
+    """Analyse the fault trees or event trees in MODEL.
+
+    It prints the probability of each top event or sequence. For one of them it adds the minimal cut sets,
+    the importance measures, the probability over time and the uncertainty.
 
     \b
     causalkit study plant.xml --report study.html

@@ -1,8 +1,8 @@
-"""Two short ways to ask: a condition as a target, and every alarm that is not named being off."""
+"""Conditions as targets, and the alarms of a diagram: those that are off, and those that a journal has."""
 
 import re
 from collections.abc import Iterable
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from ..model import (
     BaseDiagram,
@@ -15,6 +15,7 @@ from ..model import (
     checked_diagram,
 )
 from ..model.conditions import events_in
+from ..model.names import fold
 from .observations import Evidence, event_names, items, observations, top_event
 
 Targets: TypeAlias = Iterable[Condition] | Condition | None
@@ -70,6 +71,36 @@ def others_off(
     chosen = _alarms(snapshot) if alarms is None else event_names(snapshot, alarms)
     events = (snapshot.events[name] for name in chosen if name not in named)
     return seen | {event.name: event.values[event.normal] for event in events}
+
+
+class TagComparison(NamedTuple):
+    known: dict[str, str]
+    """The event of each tag that has one."""
+    unknown: dict[str, str | None]
+    """Each other tag, with the alarm that it may be another spelling of."""
+    unlogged: list[str]
+    """The diagram's alarms that no tag names."""
+
+
+def compare_tags(diagram: Snapshot, tags: Iterable[str]) -> TagComparison:
+    """How the tags of a journal match the alarms of a diagram."""
+    events = {tag: diagram.find(tag) for tag in tags}
+    known = {tag: name for tag, name in events.items() if name}
+    logged = set(known.values())
+    unlogged = [name for name in _alarms(diagram) if name not in logged]
+    spellings = {_bare(text): name for name in unlogged for text in (name, diagram.events[name].tag or name)}
+
+    def meant(tag: str) -> str | None:
+        """Control systems drop the hyphen, and put an area before the tag or a condition after it."""
+        return next(
+            filter(None, (spellings.get(_bare(part)) for part in [tag, *re.split("[./:]", tag)])), None
+        )
+
+    return TagComparison(known, {tag: meant(tag) for tag in events if tag not in known}, unlogged)
+
+
+def _bare(tag: str) -> str:
+    return re.sub(r"[\W_]", "", fold(tag))
 
 
 def _alarms(diagram: Snapshot) -> list[str]:

@@ -149,10 +149,13 @@ def incidents(
             yield from (Incident(splitter.diagram, flood, settings) for flood in splitter.feed(piece))
         if last := splitter.open():
             yield Incident(splitter.diagram, last, settings)
+
+    def reported() -> Iterator[Incident]:
+        yield from found() if lazy else diagnosed(found())
         if splitter.unknown:
             warn(f"the model lacks these tags of the journal: {listed(splitter.unknown, 50)}")
 
-    return found() if lazy else diagnosed(found())
+    return reported()
 
 
 def incident_settings(
