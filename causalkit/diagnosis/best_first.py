@@ -26,7 +26,6 @@ class _Region(NamedTuple):
 
     priority: float
     """Minus the log of a bound on the probability of any one of them."""
-    ticket: int
     parent: Ints
     events: Ints
     states: Ints
@@ -63,24 +62,25 @@ class Search:
         self._columns = [prepared.layout.first[names[at]] + state for at, state in states]
         self._prior = situation.prior[faults]
         self._slack = _ROUNDING * (self._prior > 0)
-        self._heap: list[_Region] = []
+        self._heap: list[tuple[float, int, _Region, Iterator[_Region]]] = []
+        """Beside a region are its later siblings. Each is made when the one before it is taken."""
         self._tickets = itertools.count(0, -1)
 
     def __iter__(self) -> Iterator[Joint]:
         heap, runs, given = self._heap, 0, 0
         found: list[tuple[float, list[int]]] = []
         budget = Budget.current()
-        hurry = budget.left / 2
+        hurry, lanes = budget.left / 2, self._prepared.plan.rows_at_once
         pending = self._split(np.full(len(self._faults), _FREE), 0.0, self._situation.posterior[self._faults])
         while True:
             left = budget.left
             # Short of time, follow each region down to one joint state, so as to have some to give.
             if left > hurry:
                 for region in pending:
-                    heapq.heappush(heap, region)
+                    self._queue(iter([region]))
                 pending = []
             while found and not pending:
-                settled = not heap or found[0][0] <= heap[0].priority + TIE
+                settled = not heap or found[0][0] <= heap[0][0] + TIE
                 if not settled and left:
                     break
                 self.proven &= settled
@@ -92,8 +92,7 @@ class Search:
                 if not heap or (given and not left):
                     self.proven &= not heap
                     return
-                size = min(len(heap), 1 if left <= hurry else min(1 + runs // 8, 64))
-                pending = [heapq.heappop(heap) for _ in range(size)]
+                pending = self._taken(1 if left <= hurry else min((1 + runs // 8 // lanes) * lanes, 64))
             fixed, pending = np.array([region.fixed() for region in pending]), []
             runs += len(fixed)
             try:
@@ -109,6 +108,18 @@ class Search:
                     pending += self._split(states, mass, marginals)
                 elif mass > -math.inf:
                     heapq.heappush(found, (-mass, states.tolist()))
+
+    def _taken(self, most: int) -> list[_Region]:
+        found: list[_Region] = []
+        while self._heap and len(found) < most:
+            _, _, region, siblings = heapq.heappop(self._heap)
+            found.append(region)
+            self._queue(siblings)
+        return found
+
+    def _queue(self, regions: Iterator[_Region]) -> None:
+        if region := next(regions, None):
+            heapq.heappush(self._heap, (region.priority, next(self._tickets), region, regions))
 
     def _run(self, fixed: Ints) -> tuple[list[float], Floats]:
         weights, states = np.repeat(self._weights, len(fixed), axis=0), fixed[:, self._event_of]
@@ -133,17 +144,18 @@ class Search:
         # Doubts that add up to less than 1 leave the last part possible, and keep the bounds tight.
         turn = turn[: max(1, np.searchsorted(np.cumsum(doubt[turn]), 0.9))]
         events, states, cap = free[turn], modes[turn], best.min()
-
-        def part(count: int, last: int, share: float) -> _Region:
-            priority = -mass - math.log(min(share, cap))
-            return _Region(priority, next(self._tickets), fixed, events[:count], states[:count], last)
-
         others = others[turn]
-        parts = [part(at + 1, state, others[at, state]) for at, state in np.argwhere(others).tolist()]
-        parts.append(part(len(turn), states[-1], cap))
+        at, lasts = np.nonzero(others)
+        shares = np.append(others[at, lasts], cap).clip(max=cap)
+        counts, lasts = np.append(at + 1, len(turn)), np.append(lasts, states[-1])
+
+        def part(at: int) -> _Region:
+            count = counts[at]
+            return _Region(-mass - math.log(shares[at]), fixed, events[:count], states[:count], lasts[at])
+
         state = int(others[0].argmax())
         implicated = others[0, state] > max(0.05, 2 * self._prior[events[0], state])
-        follow = parts.pop(np.count_nonzero(others[0, :state]) if implicated else -1)
-        for region in parts:
-            heapq.heappush(self._heap, region)
-        return [follow]
+        follow = int(np.count_nonzero(others[0, :state])) if implicated else len(shares) - 1
+        order = np.argsort(shares, kind="stable")[::-1]
+        self._queue(map(part, order[order != follow]))
+        return [part(follow)]

@@ -17,6 +17,8 @@ from .situation import Situation
 
 _FIRST_TRY = 1.0
 """Seconds for a search that needs no marginals, before one that does is tried."""
+_MOST_RUNS = 1000
+"""That a search is planned for."""
 _SPARE = 20
 """How many candidates are scored beyond twice the number that is wanted."""
 
@@ -154,7 +156,12 @@ def _by_marginals(situation: Situation, k: int | None) -> Likeliest:
     searches = []
     if groups:
         names = situation.names(at for group in groups for at in group)
-        shared = situation.evaluator.prepare(names, names, situation.weights, seconds=situation.seconds)
+        # A search takes about as many runs as there are joint states that share the probability.
+        least = min(float(posterior[group].max(axis=1).prod()) for group in groups)
+        runs = situation.runs(1 / max(least, 1 / _MOST_RUNS))
+        shared = situation.evaluator.prepare(
+            names, names, situation.weights, runs=runs, seconds=situation.seconds
+        )
         searches = [Search(situation, group, shared) for group in groups]
     lone = (
         [

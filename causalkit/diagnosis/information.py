@@ -23,10 +23,8 @@ _FEWEST = 128
 _DRAWS = 1024
 _LEAST_REST = 1e-4
 """An outcome that is less likely gets a run of its own, since subtraction would lose too many digits."""
-_WIDER, _QUICK = 4, 2e-3
-"""A plan for many tests may take so many times as long as that of the evidence alone, and these seconds."""
-_PIECE, _CELLS = 4.0, 1_000_000
-"""The most seconds and the most weights of the rows that run together."""
+_SPARE = 1e-2
+"""The seconds that a run may take for sharing its plan."""
 
 _Row: TypeAlias = tuple[Weights, float]
 """An outcome as weights, and a constant factor."""
@@ -152,29 +150,14 @@ def _given(situation: Situation, rows: Sequence[_Row]) -> Iterator[tuple[float, 
 
 def _answers(situation: Situation, rows: Sequence[Weights]) -> Iterator[Answers]:
     """For weights that are laid over the evidence: from one plan, unless that is much wider than its own."""
-    evaluator, given = situation.evaluator, situation.weights
-    keys = {key: None for row in rows for key in row}
-    try:
-        with Budget.share(1 / 4):
-            faults = situation.names(situation.above([*keys, *given]))
-            limit = _WIDER * situation.row_seconds + _QUICK
-            shared = evaluator.prepare(keys, faults, given, runs=len(rows), seconds=limit)
-    except TooLarge:
-        whole = [{**given, **row} for row in rows]
-        for batch in evaluator.batches(whole, lambda weighed: situation.names(situation.above(weighed))):
-            yield from batch.pieces()
+    given, keys = situation.weights, {key: None for row in rows for key in row}
+    faults = situation.names(situation.above([*keys, *given]))
+    if shared := situation.shared(keys, faults, given, len(rows), _SPARE):
+        yield from shared.pieces(rows, given)
         return
-    base, first = shared.layout.stacked([given]), shared.layout.first
-    step = max(
-        2, min(_CELLS // base.size, int(min(_PIECE, Budget.current().left / 4) / (shared.plan.cost + 1e-6)))
-    )
-    for start in range(0, len(rows), step):
-        Budget.current().check()
-        weights = np.repeat(base, len(rows[start : start + step]), axis=0)
-        for filled, row in zip(weights, rows[start : start + step], strict=True):
-            for key, one in row.items():
-                filled[first[key] : first[key] + len(one)] = one
-        yield shared.run(weights)
+    whole = [{**given, **row} for row in rows]
+    for batch in situation.evaluator.batches(whole, lambda keys: situation.names(situation.above(keys))):
+        yield from batch.pieces()
 
 
 def _test(situation: Situation, event: Event, outcomes: _Outcomes, cost: float) -> NextTest:

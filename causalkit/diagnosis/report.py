@@ -6,6 +6,7 @@ from contextlib import suppress
 from datetime import timedelta
 from typing import Any
 
+from ..collector import collector_paused
 from ..data.observations import Evidence, event_names
 from ..inference import Budget, Effort, Findings, Likelihood, Posterior, Source, Timing, gather, present
 from ..model import BaseDiagram, Event, EvidenceError, TooLarge, linted
@@ -70,11 +71,12 @@ def diagnose(
         if not is_exact:
             note = "Next tests and conflict are left out: exact answers are out of reach."
             return Diagnosis(faults, priors, likeliest, (), None, posterior, (note, *notes))
-        with Budget.share(1 / 4):
-            clash = _conflict(situation, notes)
-        with Budget.share(2 / 3):
-            likeliest = explanations(situation, k, True, notes) if k else ()
-        ranked = _tests(situation, Locality(situation), candidates, notes)
+        with collector_paused():
+            with Budget.share(1 / 4):
+                clash = _conflict(situation, notes)
+            with Budget.share(2 / 3):
+                likeliest = explanations(situation, k, True, notes) if k else ()
+            ranked = _tests(situation, Locality(situation), candidates, notes)
     return Diagnosis(faults, priors, likeliest, ranked, clash, posterior, tuple(notes))
 
 

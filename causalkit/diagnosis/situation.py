@@ -1,13 +1,16 @@
 """The evidence and the faults, in the form that every part of a diagnosis works on."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
 
 from ..arrays import Floats
-from ..inference import Answers, Effort, Evaluator, Findings, Weights
-from ..model import Condition
+from ..inference import Answers, Budget, Effort, Evaluator, Findings, Prepared, Weights
+from ..model import Condition, TooLarge
+
+_WIDER = 4
 
 
 class Situation:
@@ -50,16 +53,30 @@ class Situation:
     @cached_property
     def exact(self) -> Answers:
         """For the `involved` faults. Raises TooLarge if the evidence has no exact answer within reach."""
-        return self.evaluator.answer(
-            self.weights, self.names(self.involved), Effort("exact", seconds=self.seconds)
-        )
+        if self.diagram.tables:  # `answer` also tries them whole where links outweigh them
+            effort = Effort("exact", seconds=self.seconds)
+            return self.evaluator.answer(self.weights, self.names(self.involved), effort)
+        return self._prepared.run(self._prepared.layout.stacked([self.weights]))
 
     @cached_property
-    def row_seconds(self) -> float:
-        """About how long one exact run takes."""
-        return self.evaluator.prepare(
-            (), self.names(self.involved), self.weights, seconds=self.seconds
-        ).plan.cost
+    def _prepared(self) -> Prepared:
+        return self.evaluator.prepare((), self.names(self.involved), self.weights, seconds=self.seconds)
+
+    def runs(self, rows: float) -> float:
+        """How many single runs take as long as so many rows."""
+        return max(1, rows / (1 if self.diagram.tables else self._prepared.plan.rows_at_once))
+
+    def shared(
+        self, keys: Iterable[Condition], targets: Sequence[Condition], given: Weights, rows: int, spare: float
+    ) -> Prepared | None:
+        """One plan for many rows of weights on `keys`, unless it is much wider than that of the evidence.
+
+        A run may take `_WIDER` times as long, and `spare` seconds more.
+        """
+        with suppress(TooLarge), Budget.share(1 / 4):
+            limit = _WIDER * self._prepared.plan.cost + spare
+            return self.evaluator.prepare(keys, targets, given, runs=self.runs(rows), seconds=limit)
+        return None
 
     @property
     def log_evidence(self) -> float:

@@ -1,6 +1,6 @@
 """Exact answers for many rows on one circuit, with as many plans as pay for themselves."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,6 +16,8 @@ from .scenarios import Answers, Layout, Scenarios, Targets, Weights
 
 _MOST_CELLS = 1 << 22
 """Of the numbers that one call of a plan works on."""
+_PIECE, _PIECE_CELLS = 4.0, 1_000_000
+"""The most seconds and the most weights of the rows that run together."""
 
 
 class Prepared:
@@ -66,6 +68,19 @@ class Prepared:
             found.append(self._plan.run(padded[:, self._pairs], some.parameters, columns))
         log_evidence, mean, ratios = found[0] if len(found) == 1 else map(joined, zip(*found, strict=True))
         return Answers(self.targets, mean, log_evidence, ratios)
+
+    def pieces(self, rows: Sequence[Weights], under: Weights) -> Iterator[Answers]:
+        """For rows that are each laid over the weights `under`, some at a time, as far as the time allows."""
+        base, first = self.layout.stacked([under]), self.layout.first
+        seconds = min(_PIECE, Budget.current().left / 4)
+        step = max(2, min(_PIECE_CELLS // (base.size + 1), int(seconds / (self.plan.cost + 1e-6))))
+        for start in range(0, len(rows), step):
+            Budget.current().check()
+            weights = np.repeat(base, len(rows[start : start + step]), axis=0)
+            for filled, row in zip(weights, rows[start : start + step], strict=True):
+                for key, one in row.items():
+                    filled[first[key] : first[key] + len(one)] = one
+            yield self.run(weights)
 
 
 @dataclass(frozen=True, eq=False)

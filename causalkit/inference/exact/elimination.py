@@ -19,6 +19,11 @@ MARGIN = 10
 """Bits by which the error of a signed sum is taken to exceed its first-order estimate."""
 
 
+def log_error(cancellation: Floats, bits: int) -> Floats:
+    """The log of a signed sum's relative error, from that of its cancellation."""
+    return cancellation + (MARGIN - bits) * math.log(2)
+
+
 def wanted_factors(factors: Factors, codes: Codes, ratios: bool) -> Flags:
     """Those whose derivatives are needed. The error of a signed sum is known only from all of them."""
     least = 0 if (factors.kind == RANK).any() else FIRST_CODE if ratios else codes.markers
@@ -73,7 +78,7 @@ class Elimination:
 
     def run(self, high: Floats, paired: Flags, bits: int, asked: Ints, out: Floats, watch: Ints) -> None:
         rounded = self._pass(high, paired, bits, asked, passes.SMALLEST, out, watch)
-        out[:, 1] = out[:, 1] + (MARGIN - bits) * math.log(2) if self.signed else -np.inf
+        out[:, 1] = log_error(out[:, 1], bits) if self.signed else -np.inf
         if rounded.any():
             # With the faintest entries rounded up and then down, the answers lie between the two runs.
             upper = out[rounded]

@@ -9,10 +9,13 @@ Each operation is declared in Python and gets its body, by the type of its first
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic, overload
 from numpy.typing import NDArray
 
@@ -63,12 +66,38 @@ def _operation(declare: Callable[[], tuple[Any, Any, Any]]) -> Any:
     return operation
 
 
-def _fused(_: Any, a: Any, b: Any, c: Any) -> Any:
-    """a * b + c with one rounding."""
-    return types.float64(a, b, c), lambda _, builder, __, arguments: builder.fma(*arguments)
+def double_sum(builder: Any, sign: Any, old: Any, x: Any, y: Any) -> tuple[Any, Any]:
+    """Emit old + sign * x * y. Each is a high and a low word, which are LLVM doubles or vectors of them."""
+    add, subtract, multiply = builder.fadd, builder.fsub, builder.fmul
+    fused = partial(llvm_call, builder, "fma")
+    high = multiply(x[0], y[0])
+    low = multiply(sign, fused(x[0], y[1], fused(x[1], y[0], fused(x[0], y[0], builder.fneg(high)))))
+    high = multiply(sign, high)
+    total = add(old[0], high)
+    share = subtract(total, old[0])
+    low = add(low, add(add(subtract(old[0], subtract(total, share)), subtract(high, share)), old[1]))
+    high = add(total, low)
+    return high, subtract(low, subtract(high, total))
 
 
-_fma = intrinsic(_fused)
+def llvm_call(builder: Any, name: str, *arguments: Any) -> Any:
+    """Emit one of LLVM's functions on doubles, or on vectors of them."""
+    kind = arguments[0].type
+    suffix = f"v{kind.count}f64" if isinstance(kind, ir.VectorType) else "f64"
+    signature = ir.FunctionType(kind, [kind] * len(arguments))
+    function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.{suffix}")
+    return builder.call(function, arguments)
+
+
+def _on_complex(_: Any, sign: Any, old: Any, x: Any, y: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        words = ([builder.extract_value(one, word) for word in range(2)] for one in arguments[1:])
+        return cgutils.make_anonymous_struct(builder, double_sum(builder, arguments[0], *words))
+
+    return old(sign, old, x, y), generate
+
+
+_double_sum = intrinsic(_on_complex)
 
 
 @_operation
@@ -132,15 +161,7 @@ def add_product() -> tuple[Any, Any, Any]:
         out[k] += x[i] * y[j]
 
     def double(out: Numbers, k: int, x: Numbers, i: int, y: Numbers, j: int, minus: int) -> None:
-        a, b, old, sign = x[i], y[j], out[k], 1.0 - 2.0 * minus
-        high = a.real * b.real
-        low = sign * _fma(a.real, b.imag, _fma(a.imag, b.real, _fma(a.real, b.real, -high)))
-        high *= sign
-        total = old.real + high
-        share = total - old.real
-        low += (old.real - (total - share)) + (high - share) + old.imag
-        high = total + low
-        out[k] = complex(high, low - (high - total))
+        out[k] = _double_sum(1.0 - 2.0 * minus, out[k], x[i], y[j])
 
     def wide(out: Numbers, k: int, x: Numbers, i: int, y: Numbers, j: int, minus: int) -> None:
         if not x[i, 1] or not y[j, 1]:

@@ -1,6 +1,7 @@
 """Running a schedule: one pass up for P(evidence), and one back for its derivative by every code."""
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +14,14 @@ from .schedule import ENTRIES, LENGTHS, LISTS, NEEDED, START
 STOP, DONE = 0, 1
 SMALLEST = 2.0**-450
 """Tables are scaled to 1. While no entry is below this, no product of two loses anything to underflow."""
+
+
+def low_word(off: Any, on: Any) -> Any:
+    """What `off` lacks of being exactly 1 - `on`, for numbers or arrays."""
+    return ((1 - off) - on) * (off >= 0.5)
+
+
+_low_word = helper(low_word)
 
 
 @kernel
@@ -48,7 +57,7 @@ def run(
         for at in range(len(slopes) - 1):
             faint = 0 < high[row, at] < SMALLEST and not wide
             rounded[row] |= faint
-            low = (1 - high[row, at]) - high[row, at + 1] if paired[at] and high[row, at] >= 0.5 else 0.0
+            low = _low_word(high[row, at], high[row, at + 1]) if paired[at] else 0.0
             load(slopes, at, tiny if faint else high[row, at], low)
         power = 0
         for at in range(len(code)):

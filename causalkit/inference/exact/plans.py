@@ -1,5 +1,6 @@
 """A plan: what it will cost, and running it."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,10 +13,14 @@ from ..budget import Budget
 from ..circuit import Circuit
 from . import tape
 from .decision import Decision
-from .elimination import Elimination
+from .elimination import Elimination, log_error
 from .factors import FIRST_CODE, Codes
+from .passes import low_word
 from .precision import Run
-from .strategy import Part, bytes_text, first_bits
+from .strategy import Part, Strategy, bytes_text, first_bits
+
+_DEAR = 2e-4
+"""The seconds of a signed row from which a few rows repay a tape."""
 
 
 class Totals(NamedTuple):
@@ -54,6 +59,11 @@ class Costs:
         """About how many seconds one row takes."""
         return sum(part.strategy.seconds for part in self.parts)
 
+    @property
+    def rows_at_once(self) -> int:
+        """So many rows take little longer than one."""
+        return 1
+
     def __repr__(self) -> str:
         parts = f", in {len(self.parts)} parts" if len(self.parts) > 1 else ""
         return (
@@ -64,7 +74,7 @@ class Costs:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Plan(Costs):
-    """How a query is answered exactly. Running changes nothing in it, so threads can share it."""
+    """How a query is answered exactly. Threads can share it."""
 
     circuit: Circuit
     weighed: Ints
@@ -72,6 +82,11 @@ class Plan(Costs):
     known: Mapping[int, bool]
     ratios: bool
     parts: tuple[Part, ...]
+
+    @property
+    def rows_at_once(self) -> int:
+        together = tape.SIGNED_ROWS_PER_RUN
+        return together if all(_fewest_rows(part.strategy) == together for part in self.parts) else 1
 
     def run(self, weights: Floats, probability: Floats | None = None, columns: Ints | None = None) -> Totals:
         """`weights` is (rows, weighed, 2), and `probability` (rows, outcomes), or only those in `columns`.
@@ -95,14 +110,13 @@ class Plan(Costs):
         # Every part has all of the evidence, so the first one speaks for it.
         for part in reversed(self.parts):
             ratios = self.ratios and part is self.parts[0]
-            if rows >= tape.FEWEST_ROWS and (
-                taped := self._taped(part, ratios, weights, probability, columns)
-            ):
+            taped = self._taped(part, ratios, weights, probability, columns) if rows > 1 else None
+            if taped and not part.strategy.signed:
                 found, trusted = taped
                 if not trusted.all():
                     found[~trusted] = exactly(~trusted).settle(part, ratios)
             else:
-                found = (run := run or exactly(slice(None))).settle(part, ratios)
+                found = (run := run or exactly(slice(None))).settle(part, ratios, taped)
             marginals[:, part.targets] = found[:, 2 : 2 + len(part.targets)]
         marginals[marginals > 1 - 2**-50], marginals[marginals <= 0] = 1, 0
         if not self.known:
@@ -124,9 +138,9 @@ class Plan(Costs):
     ) -> tuple[Floats, Flags] | None:
         """What `Tape.run` gives, if the part can be traced."""
         strategy, own = part.strategy, self.circuit.probability
-        if not isinstance(strategy, Elimination | Decision) or strategy.signed:
+        if max(len(weights), len(probability)) < _fewest_rows(strategy):
             return None
-        if strategy.operations > min(tape.MOST_OPERATIONS, Budget.current().memory / 200):
+        if strategy.signed and len(probability) > 1:  # the low words are the same in all rows
             return None
         codes = Codes.of(len(own), len(self.weighed), len(self.targets))
         fixed = np.concatenate([[0, 1], own, np.ones(codes.end - codes.weights)])
@@ -144,10 +158,41 @@ class Plan(Costs):
             return None
         asked = np.concatenate([codes.markers + part.targets, np.arange(FIRST_CODE, codes.weights * ratios)])
         values = np.hstack(varying) if varying[1:] else np.asarray(varying[0], np.float64)
-        if isinstance(strategy, Elimination):
-            return tape.Tape.of(strategy.schedule, fixed, asked).run(values, column, fixed)
-        traced = tape.Tape.of_decision(strategy, fixed, asked)
-        return traced.run(values, column, fixed) if traced else None
+        low, off = np.zeros(codes.end), FIRST_CODE + self.circuit.binary
+        if strategy.signed:
+            low[off] = low_word(fixed[off], fixed[off + 1])
+        if not (traced := self._traced(strategy, np.where(low, np.nan, fixed), asked)):
+            return None
+        if not strategy.signed:
+            return traced.run(values, column, fixed)
+        found, trusted = traced.run_signed(values, column, np.stack([fixed, low]))
+        found[:, 1] = log_error(found[:, 1], first_bits(strategy))
+        return found, trusted
+
+    def _traced(self, strategy: Strategy, fixed: Floats, asked: Ints) -> tape.Tape | None:
+        """The last tape is kept, since a search runs the same one many times."""
+        key = id(strategy), (fixed == 0).tobytes(), (fixed == 1).tobytes()
+        if isinstance(strategy, Decision):
+            return tape.Tape.of_decision(strategy, fixed, asked)
+        assert isinstance(strategy, Elimination)
+        if (found := self._tapes.get(key)) is None:
+            found = tape.Tape.of(strategy.schedule, fixed, asked, strategy.signed)
+            self._tapes.clear()
+            self._tapes[key] = found
+        return found
+
+    @cached_property
+    def _tapes(self) -> dict[object, tape.Tape]:
+        return {}
+
+
+def _fewest_rows(strategy: Strategy) -> float:
+    """That repay tracing a strategy; infinite if it cannot be traced."""
+    most = min(tape.MOST_OPERATIONS, Budget.current().memory / 200)
+    if not isinstance(strategy, Elimination | Decision) or strategy.operations > most:
+        return math.inf
+    is_dear = strategy.signed and strategy.seconds > _DEAR
+    return tape.SIGNED_ROWS_PER_RUN if is_dear else tape.FEWEST_ROWS
 
 
 def _ratios(circuit: Circuit, probability: Floats, found: Floats) -> Floats:

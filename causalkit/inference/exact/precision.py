@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from ...arrays import Floats, Ints
+from ...arrays import Flags, Floats, Ints
 from ...model import TooLarge
 from ..budget import Budget
 from .factors import FIRST_CODE, ZERO, Codes
@@ -37,14 +37,22 @@ class Run:
         self.paired[FIRST_CODE + plan.circuit.binary] = True
         self._logics: dict[bytes, Logic] = {}
 
-    def settle(self, part: Part, ratios: bool) -> Floats:
-        """The `out` of `Strategy.run`, each row repeated with twice the bits until its error is small."""
+    def settle(self, part: Part, ratios: bool, taped: tuple[Floats, Flags] | None = None) -> Floats:
+        """The `out` of `Strategy.run`, each row repeated with twice the bits until its error is small.
+
+        `taped` is a first such `out`, and the rows of it that can be used.
+        """
         strategy = part.strategy
         asked = self.codes.markers + part.targets
         if ratios:
             asked = np.concatenate([asked, np.arange(FIRST_CODE, self.codes.weights)])
         bits, rows, limit = first_bits(strategy), np.arange(len(self.high)), Budget.current().memory
-        found = run_rows(strategy, self.high, self.paired, bits, asked)
+        if taped is None:
+            found = run_rows(strategy, self.high, self.paired, bits, asked)
+        else:
+            found, trusted = taped
+            if not trusted.all():
+                found[~trusted] = run_rows(strategy, self.high[~trusted], self.paired, bits, asked)
         while (rows := rows[~self._review(part, rows, found, bits)]).size:
             bits *= 2
             if bits > MOST_BITS or strategy.memory(bits) > limit:
@@ -60,7 +68,8 @@ class Run:
 
     def _review(self, part: Part, rows: Ints, found: Floats, bits: int) -> NDArray[np.bool_]:
         """Which of these rows are settled. What is impossible, or lost in the error, is set to zero."""
-        out = found[rows]
+        some = slice(None) if len(rows) == len(found) else rows  # a view, if it can be
+        out = found[some]
         error, marginals = np.exp(np.minimum(out[:, 1], 0)), out[:, 2 : 2 + len(part.targets)]
         impossible = (out[:, 0] == -np.inf) & (error == 0)
         settled = (out[:, 0] > -np.inf) & (error <= RELATIVE)
@@ -69,7 +78,7 @@ class Run:
                 impossible[at] = not self._logic(rows[at]).allows(self._known(rows[at]))
             settled &= np.isfinite(out[:, 2:]).all(axis=1)
         if error.any():
-            weights = self.weights[rows]
+            weights = self.weights[some]
             prior = (weights[:, :, 0] == weights[:, :, 1]).all(axis=1) & (not self.plan.known)
             floor = np.where(prior, PRIOR_FLOOR, POSTERIOR_FLOOR)
             loose = error[:, None] > np.maximum(RELATIVE * marginals, floor[:, None])
@@ -81,7 +90,7 @@ class Run:
             settled &= ~loose.any(axis=1)
             marginals[faint] = 0
         out[impossible, 0], out[impossible, 2:] = -np.inf, 0
-        found[rows] = out
+        found[some] = out
         return np.asarray(settled | impossible)
 
     def _logic(self, row: int) -> "Logic":

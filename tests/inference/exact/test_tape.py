@@ -86,3 +86,25 @@ def test_only_the_columns_that_vary_need_be_given(count):
     prepared = Evaluator(plant).prepare([], ["top"])
     found = prepared.run(np.ones((1, 0)), np.stack([1 - p, p], axis=1), np.arange(span.start, span.stop))
     assert found.mean[:, 0] == pytest.approx(0.8 * (1 - 0.75 * (1 - p)))
+
+
+@pytest.mark.parametrize("rare", [0.1, 1e-7, 1e-20, 1e-140])
+def test_a_loop_runs_in_lanes_and_knows_its_error(monkeypatch, rare):
+    """The signed sum cancels to `rare` squared: within two words, beyond them, and into underflow."""
+    plant = ck.parse_rules(
+        f"IF x({rare}) THEN a (CF=0.3)\nIF a THEN b (CF=0.7)\nIF b THEN c (CF={rare})\nIF c THEN a (CF=0.9)\n"
+        f"IF b AND c THEN d (CF=0.6)\nIF d THEN b (CF=0.2)\nIF y({rare}) THEN b (CF=0.1)"
+    ).snapshot
+    calls, real = [], tape.Tape.run_signed
+    monkeypatch.setattr(tape.Tape, "run_signed", lambda *given: calls.append(1) or real(*given))
+    prepared = Evaluator(plant).prepare(["x", "y", "d"], ["x", "a", "c"])
+    weights = np.random.default_rng(0).random((35, 6))
+    weights[:3] = [1, 1, 1, 1, 0, 1], [1, 0, 1, 0, 0, 1], [0, 1, 1, 1, 0, 1]
+    together = prepared.run(weights)
+    assert calls and together.log_evidence[1] == -np.inf
+    reaches = 0.31 * rare - 0.021 * rare**2
+    assert together.log_evidence[0] == pytest.approx(np.log(reaches * rare * 0.6), abs=1e-9)
+    for at in range(5):
+        alone = prepared.run(weights[at : at + 1])
+        assert together.mean[at] == pytest.approx(alone.mean[0], rel=1e-9, abs=1e-15)
+        assert together.log_evidence[at] == pytest.approx(alone.log_evidence[0], abs=1e-9)
