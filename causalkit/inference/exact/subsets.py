@@ -5,6 +5,10 @@ events that hold in the end. A join tree over the rest, with a table of ones in 
 weight of every set of seeds and of every final set. The sum over subsets turns each into the other's true
 table, and a second run gives the answers. A cause of both the seeds and of what follows the loop is
 conditioned on.
+
+Let f(S) be the probability that S holds every seed, and that the seeds reach all of S. Then f(S) is the
+probability of holding them, less the sum over the proper subsets T of f(T) times the probability that no link
+leads from T to the rest of S.
 """
 
 import math
