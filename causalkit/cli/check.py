@@ -39,7 +39,9 @@ def command(
         options.print_json(found | {"exact": fits, "plan": plan})
         return
     lines = plan.splitlines()
-    if not fits:
+    if fits:
+        lines.append("The model is small enough for exact answers.")
+    else:
         lines.append("A query with fewer targets may fit; one that does not is answered by an estimate.")
     click.echo()
     show(View([("" if index else "Exact plan", line) for index, line in enumerate(lines)], []))

@@ -153,7 +153,8 @@ def incidents(
     def reported() -> Iterator[Incident]:
         yield from found() if lazy else diagnosed(found())
         if splitter.unknown:
-            warn(f"the model lacks these tags of the journal: {listed(splitter.unknown, 50)}")
+            tags, advice = listed(splitter.unknown, 50), "causalkit journal --check-tags helps to match them"
+            warn(f"the model lacks these tags of the journal, so they were ignored: {tags}. {advice}")
 
     return reported()
 

@@ -47,6 +47,10 @@ def test_a_draft_says_when_its_assumed_year_makes_faults_common():
     assert run("convert", SHEET, "-o", "-").stdout == Path("a.rules").read_text()
 
 
+def test_check_says_in_words_that_answers_will_be_exact():
+    assert "small enough for exact answers" in run("check", SHEET).stdout
+
+
 def test_tags_are_compared_with_the_model():
     found = json.loads(run("journal", SHEET, JOURNAL, "--check-tags", "--json").stdout)
     assert found["unknown"] == {"TAH400": "TAH-400", "XA-400": None}
@@ -61,7 +65,7 @@ def test_tags_are_compared_with_the_model():
 def test_one_incident_is_diagnosed_as_it_is_among_all():
     whole = run("journal", SHEET, JOURNAL)
     assert run("journal", SHEET, JOURNAL, "--only", "2024-06").stdout == whole.stdout.splitlines(True)[1]
-    assert whole.output.index("lacks these tags") > whole.output.index("2024-08-02")
+    assert whole.output.index("XA-400. causalkit journal --check-tags") > whole.output.index("2024-08-02")
 
 
 @pytest.mark.parametrize(
