@@ -19,6 +19,13 @@ _FREE = -1
 _ROUNDING = 1e-12
 """What a marginal may lack, so that a tiny one still gives a bound."""
 TIE = 1e-9
+PLAIN = 1e-6
+"""A marginal above this has all its digits."""
+_SPLIT_SECONDS = 1e-4
+_PATIENCE, _FAIR_TRY = 4, 1 / 16
+"""The runs for each fault, and the share of the time, after which a search is taken to be a long one."""
+_HOPE = 20
+"""A proof is given up if it seems to need this many times the time that is left."""
 
 
 class _Region(NamedTuple):
@@ -42,8 +49,9 @@ class _Region(NamedTuple):
 class Search:
     """One run gives a region's probability and its marginals, and those bound the parts it splits into.
 
-    `prepared` has every searched fault among its keys and its targets. Past the deadline of the budget the
-    search gives what it has found, and `proven` turns false.
+    `prepared` has every searched fault among its keys and its targets. A long search first finds good
+    states by local search. If the time runs out, or a proof could not end in it, the search gives what it
+    has found, and `proven` turns false.
     """
 
     def __init__(self, situation: Situation, faults: list[int], prepared: Prepared) -> None:
@@ -65,49 +73,102 @@ class Search:
         self._heap: list[tuple[float, int, _Region, Iterator[_Region]]] = []
         """Beside a region are its later siblings. Each is made when the one before it is taken."""
         self._tickets = itertools.count(0, -1)
+        self._scored: dict[bytes, float] = {}
+        self._found: list[tuple[float, list[int]]] = []
+        """Those of the scored joint states that are yet to be given."""
+        self._seconds, self._runs, self._has_climbed, self._is_over = Budget.current().left, 0, False, False
 
     def __iter__(self) -> Iterator[Joint]:
-        heap, runs, given = self._heap, 0, 0
-        found: list[tuple[float, list[int]]] = []
-        budget = Budget.current()
-        hurry, lanes = budget.left / 2, self._prepared.plan.rows_at_once
-        pending = self._split(np.full(len(self._faults), _FREE), 0.0, self._situation.posterior[self._faults])
+        free = np.full(len(self._faults), _FREE)
+        self._split(free, 0.0, self._situation.posterior[self._faults])
         while True:
-            left = budget.left
-            # Short of time, follow each region down to one joint state, so as to have some to give.
-            if left > hurry:
-                for region in pending:
-                    self._queue(iter([region]))
-                pending = []
-            while found and not pending:
-                settled = not heap or found[0][0] <= heap[0][0] + TIE
-                if not settled and left:
-                    break
-                self.proven &= settled
-                priority, states = heapq.heappop(found)
-                given += 1
-                yield -priority, dict(zip(self._faults, states, strict=True))
-                left = budget.left
-            if not pending:
-                if not heap or (given and not left):
-                    self.proven &= not heap
-                    return
-                pending = self._taken(1 if left <= hurry else min((1 + runs // 8 // lanes) * lanes, 64))
-            fixed, pending = np.array([region.fixed() for region in pending]), []
-            runs += len(fixed)
             try:
-                masses, tables = self._run(fixed)
+                while not (self._is_settled or self._is_over):
+                    self._advance()
             except OutOfTime:  # a long run is stopped at the deadline
-                if not (found or given):
+                if not self._scored:
                     raise
-                self.proven = False
-                yield from ((-cost, dict(zip(self._faults, own, strict=True))) for cost, own in sorted(found))
+                self._is_over = True
+            self.proven &= self._is_settled
+            if not self._found:
                 return
-            for states, mass, marginals in zip(fixed, masses, tables, strict=True):
-                if mass > -math.inf and _FREE in states:
-                    pending += self._split(states, mass, marginals)
-                elif mass > -math.inf:
-                    heapq.heappush(found, (-mass, states.tolist()))
+            priority, states = heapq.heappop(self._found)
+            yield -priority, dict(zip(self._faults, states, strict=True))
+
+    @property
+    def _is_settled(self) -> bool:
+        """Whether no region can hold a likelier state than the best that is yet to be given."""
+        return not self._heap or (bool(self._found) and self._found[0][0] <= self._heap[0][0] + TIE)
+
+    def _advance(self) -> None:
+        left, plan = Budget.current().left, self._prepared.plan
+        lanes, seconds = plan.rows_at_once, plan.cost / plan.rows_at_once + _SPLIT_SECONDS
+        is_late = left <= (1 - _FAIR_TRY) * self._seconds < math.inf
+        if not self._has_climbed and (is_late or self._runs > _PATIENCE * (10 + len(self._faults))):
+            self._has_climbed = True
+            self._climb(self._dived(seconds))
+        elif is_late and (left <= self._seconds / 8 or self._is_hopeless(left / seconds)):
+            self._is_over = True  # the last of the time is kept for the other parts
+        else:
+            size = min((1 + self._runs // 8 // lanes) * lanes, 64, 1 + left / 32 / seconds)
+            self._expand(self._taken(int(size)))
+
+    def _is_hopeless(self, runs_left: float) -> bool:
+        """Bounds are shares of the probability, so halving the highest takes about twice the runs."""
+        gap = self._found[0][0] - self._heap[0][0] if self._found else 0.0
+        return gap > math.log(_HOPE * runs_left / self._runs)
+
+    def _expand(self, regions: list[_Region]) -> None:
+        fixed = np.array([region.fixed() for region in regions])
+        try:
+            masses, tables = self._run(fixed)
+        except OutOfTime:
+            self._queue(iter(regions))  # they are still open
+            raise
+        for states, mass, marginals in zip(fixed, masses, tables, strict=True):
+            if mass > -math.inf and _FREE in states:
+                self._split(states, mass, marginals)
+            else:
+                self._score(states, mass)
+
+    def _score(self, states: Ints, log: float) -> None:
+        if log > -math.inf and (key := states.tobytes()) not in self._scored:
+            self._scored[key] = log
+            heapq.heappush(self._found, (-log, states.tolist()))
+
+    def _dived(self, seconds: float) -> Ints:
+        """A good joint state. The surest faults take their likeliest states, several a run if time asks."""
+        fixed, marginals = np.full(len(self._faults), _FREE), self._situation.posterior[self._faults]
+        most, log = len(fixed), 0.0
+        while (free := np.flatnonzero(fixed == _FREE)).size:
+            sure, runs = marginals[free].max(axis=1), max(3.0, Budget.current().left / 4 / seconds)
+            count = min(most, max(math.ceil(len(free) / runs), int((sure > 0.999).sum()), 1))
+            chosen, tried = free[np.argsort(-sure, kind="stable")[:count]], fixed.copy()
+            tried[chosen] = marginals[chosen].argmax(axis=1)
+            [mass], [table] = self._run(tried[None])
+            if count == 1 or mass > log + np.log(marginals[chosen].max(axis=1)).sum() - 1:
+                fixed, marginals, most, log = tried, table, 2 * count, mass
+            else:  # these states are less likely together than apart
+                most = count // 2
+        self._score(fixed, log)
+        return fixed
+
+    def _climb(self, best: Ints) -> None:
+        """Change one fault at a time while that gains. A run with one fault free scores all its states."""
+        unchanged, budget = 0, Budget.current()
+        until = budget.left / 2
+        for at in itertools.cycle(np.argsort(self._situation.posterior[self._faults].max(axis=1)).tolist()):
+            if unchanged == len(best) or (budget.left <= until and len(self._scored) > 1):
+                return
+            states = best.copy()
+            states[at] = _FREE
+            [mass], [table] = self._run(states[None])
+            for state in np.flatnonzero(table[at] > PLAIN):
+                states[at] = state
+                self._score(states, mass + math.log(table[at, state]))
+            unchanged += 1
+            if table[at].max() > table[at, best[at]] + TIE:
+                best[at], unchanged = table[at].argmax(), 1
 
     def _taken(self, most: int) -> list[_Region]:
         found: list[_Region] = []
@@ -125,12 +186,13 @@ class Search:
         weights, states = np.repeat(self._weights, len(fixed), axis=0), fixed[:, self._event_of]
         weights[:, self._columns] *= (states == self._state_of) | (states == _FREE)
         answers = self._prepared.run(weights)
+        self._runs += len(fixed)
         found, marginals = answers.table[:, self._targets], np.zeros((len(fixed), *self._prior.shape))
         marginals[:, :, : found.shape[2]] = found
         return (answers.log_evidence - self._situation.log_evidence).tolist(), marginals
 
-    def _split(self, fixed: Ints, mass: float, marginals: Floats) -> list[_Region]:
-        """Queue a region's parts, but return the one that is most worth following.
+    def _split(self, fixed: Ints, mass: float, marginals: Floats) -> None:
+        """Queue a region's parts.
 
         The events most in doubt are taken in turn. Each gives a part in which it is the first of them not
         to be in its likeliest state, and the last part has them all in it (Lawler, 1972).
@@ -153,9 +215,4 @@ class Search:
             count = counts[at]
             return _Region(-mass - math.log(shares[at]), fixed, events[:count], states[:count], lasts[at])
 
-        state = int(others[0].argmax())
-        implicated = others[0, state] > max(0.05, 2 * self._prior[events[0], state])
-        follow = int(np.count_nonzero(others[0, :state])) if implicated else len(shares) - 1
-        order = np.argsort(shares, kind="stable")[::-1]
-        self._queue(map(part, order[order != follow]))
-        return [part(follow)]
+        self._queue(map(part, np.argsort(shares, kind="stable")[::-1]))

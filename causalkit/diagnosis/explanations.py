@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ..inference import Budget, OutOfTime, Ranking
 from ..model import TooLarge
-from .best_first import TIE, Joint, Search
+from .best_first import PLAIN, TIE, Joint, Search
 from .covering import Covering
 from .locality import Locality
 from .situation import Situation
@@ -38,6 +38,7 @@ def likeliest(situation: Situation, k: int | None, within_reach: bool = True) ->
     if within_reach and situation.evaluator.is_tabled:  # the other ways need a link for each row
         if found := _within_reach(situation, k):
             return found
+        Budget.current().check()
         within_reach = False
     ranking = situation.evaluator.ranking(situation.weights, situation.position)
     if ranking.is_exact:
@@ -178,7 +179,7 @@ def _by_marginals(situation: Situation, k: int | None) -> Likeliest:
 def _is_plain(situation: Situation, at: int) -> bool:
     """Whether an event's marginal has all its digits. A tiny one may not, and needs a run of its own."""
     event, posterior = situation.faults[at], situation.posterior[at]
-    return event.name in situation.findings.evidence or posterior[situation.prior[at] > 0].min() > 1e-6
+    return event.name in situation.findings.evidence or posterior[situation.prior[at] > 0].min() > PLAIN
 
 
 def _products(parts: Sequence[Iterable[Joint]], k: int) -> Iterator[Joint]:

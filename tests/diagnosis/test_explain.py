@@ -142,3 +142,15 @@ def test_a_run_that_is_stopped_keeps_what_was_found(monkeypatch):
     runs.clear()
     found = ck.explain(diagram, {"c": True}, k=7)
     assert whole.proven and not found.proven and found[0].faults == whole[0].faults
+
+
+def test_a_proof_that_cannot_end_leaves_a_local_optimum():
+    """Thirty nearly even faults share a finding, so each joint state has about a billionth."""
+    priors = [0.45 + 0.1 * (at % 2) + at / 1000 for at in range(30)]
+    lines = [f"IF f{at}({p}) THEN b (CF=0.001)" for at, p in enumerate(priors)]
+    diagram = ck.parse_rules("\n".join([*lines, "Leak(b) = 0.5", "IF b THEN c (CF=0.9)"]))
+    found = ck.explain(diagram, {"c": True}, k=2, seconds=2)
+    assert not found.proven and found.notes
+    assert set(found[0].faults) == {f"f{at}" for at in range(1, 30, 2)}
+    assert set(found[1].faults) - set(found[0].faults) == {"f28"}
+    assert found[1].odds == pytest.approx(0.478 / 0.522 * (1 - 0.5 * 0.999**16) / (1 - 0.5 * 0.999**15))
