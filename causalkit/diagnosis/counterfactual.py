@@ -19,6 +19,7 @@ from ..inference import (
     Findings,
     Likelihood,
     Posterior,
+    Sampler,
     Source,
     Stage,
     Worlds,
@@ -104,6 +105,7 @@ def _replayed(findings: Findings, change: Mapping[str, int], names: list[str], e
     """
     diagram, rng = findings.diagram, np.random.default_rng(effort.seed)
     actual, changed = Worlds(Evaluator(diagram), findings.weights), Worlds(Evaluator(diagram, change), ())
+    sampler = Sampler(actual, [Stage({}, findings.weights)])
     columns = [
         (at, state)
         for at, event in enumerate(map(diagram.event, names))
@@ -113,7 +115,7 @@ def _replayed(findings: Findings, change: Mapping[str, int], names: list[str], e
     hits, variance, batches, half = np.zeros(len(at)), np.zeros(len(at)), 0, np.ones(len(at))
     while half.max(initial=0) > effort.tolerance or not batches:
         try:
-            worlds, weights = actual.sampled([Stage({}, findings.weights)], _BATCH, rng)
+            worlds, weights, _ = sampler.draw(_BATCH, rng)
         except TooLarge:
             if not batches:
                 raise

@@ -10,7 +10,7 @@ from ..inference import Budget, Effort
 from ..model import BaseDiagram, Condition, EvidenceError, Not, TooLarge, linted
 from ..model.conditions import events_in
 from ..model.names import fold
-from .repair.planning import has_repairs, problem_of, symptoms, troubleshoot
+from .repair.planning import has_repairs, is_repairable, problem_of, symptoms, troubleshoot
 from .repair.plans import Plan, Step
 from .report import diagnose
 from .results import Diagnosis, NextTest
@@ -159,7 +159,7 @@ class Dialogue:
         state, event = self._open(), self.diagram.events[repair_names(self.diagram, [fault])[0]]
         if state.plan is None:
             raise EvidenceError("a repair can be followed up only with repair costs, and a symptom to watch")
-        if not event.basic or event.name in state.repaired:
+        if not is_repairable(event) or event.name in state.repaired:
             raise EvidenceError(f"{event.name!r} is no fault that is still to be repaired")
         if helped:
             self._solve(state, event.name)

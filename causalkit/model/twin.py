@@ -21,7 +21,7 @@ def twin(
     needed in both becomes a basic event, so that it has one outcome.
     """
     after = list(after)
-    needed, reached = diagram.ancestors(after, change), _below(diagram, change)
+    needed, reached = diagram.ancestors(after, change), below(diagram, change)
     kept = diagram.ancestors(before) | (needed - reached)
     built = _Builder(diagram, kept)
     copies = {
@@ -46,7 +46,7 @@ def twin(
     return Snapshot(said, built.events), {name: copies.get(name, name) for name in after}
 
 
-def _below(diagram: Snapshot, names: Collection[str]) -> set[str]:
+def below(diagram: Snapshot, names: Collection[str]) -> set[str]:
     """These events and all their effects."""
     found = set(names)
     for block in diagram.blocks:

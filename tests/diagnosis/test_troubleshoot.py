@@ -7,7 +7,7 @@ import pytest
 
 import causalkit as ck
 from causalkit.diagnosis.repair import planning, samples
-from causalkit.inference import Evaluator, Stage, Worlds
+from causalkit.inference import Evaluator, Sampler, Stage, Worlds
 from tests import oracle, repairs
 
 
@@ -98,6 +98,56 @@ def test_a_sample_gives_an_honest_price(sampled):
         ck.troubleshoot(diagram, problem="trouble", method="exact")
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_the_error_allows_for_rare_dear_faults_behind_quiet_alarms(seed):
+    """Any fault that is present keeps x on, so the true cost of a list of repairs has a closed form."""
+    dear = [f"d{at}" for at in range(8)]
+    rules = ["IF first(0.3) THEN x; IF usual(0.2) THEN x; Repair(first) = 1; Repair(usual) = 1"]
+    rules += [f"IF {name}(0.02) THEN x; Repair({name}) = 1000" for name in dear]
+    rules += [f"IF {name} THEN {name} alarm {at} (CF=0.7)" for name in dear for at in range(4)]
+    quiet = {f"{name} alarm {at}": False for name in dear for at in range(4)}
+    plan = ck.troubleshoot(ck.parse_rules("\n".join(rules)), quiet, "x", repaired="first", seed=seed)
+    rare = 0.02 * 0.3**4 / (0.02 * 0.3**4 + 0.98)
+    problem = 1 - 0.8 * (1 - rare) ** 8
+    cost = 1 + sum(1000 * (1 - (1 - rare) ** left) for left in range(1, 9)) / problem
+    assert str(plan.next) == "repair usual" and set(dear) < set(plan.suspects)
+    assert abs(plan.expected_cost - cost) < 2.5 * plan.error < 0.25 * cost
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_fault_that_has_causes_is_repaired_like_any_other(seed):
+    diagram, rng = oracle.random_diagram(seed, links=5), random.Random(seed)
+    for name, event in dict(diagram.events).items():
+        if name != "x0" and (event.basic or not event.normal):
+            diagram.add_repair(name, rng.choice([30, 100] if event.basic else [5, 20]))
+            if not event.basic:
+                diagram.add_attributes(name, {"fault": True})
+        if rng.random() < 0.5:
+            diagram.add_cost(name, rng.choice([1, 5]))
+    problem = ck.Compare("x0", ">=", "light") if diagram.events["x0"].states else "x0"
+    if (best := repairs.least_cost(diagram, problem)) is not None:
+        plan, short = (ck.troubleshoot(diagram, problem=problem, steps=one) for one in (None, 1))
+        assert plan.optimal and plan.expected_cost == pytest.approx(best)
+        assert priced(diagram, short) == pytest.approx((short.expected_cost, short.solves))
+        now = ck.query(diagram, {problem: True})
+        assert plan.suspects == pytest.approx({name: now.abnormal(name) for name in plan.suspects})
+
+
+@pytest.mark.parametrize("listed", [0, 100])
+def test_the_repair_of_a_fault_that_has_causes_leaves_those(listed, monkeypatch):
+    monkeypatch.setattr(planning, "_MOST_LISTED", listed)
+    rules = """IF dry(0.2) THEN seized (CF=0.5); IF seized THEN hot; IF dry THEN hot (CF=0.4)
+        Fault(seized); Repair(seized) = 10; Repair(dry) = 100"""
+    plant = ck.parse_rules(rules)
+    plan = ck.troubleshoot(plant, problem="hot")
+    assert plan.expected_cost == pytest.approx(10 + 100 * 0.4 / 0.7, abs=3 * (plan.error or 1e-9))
+    dialogue = ck.Dialogue(plant, {"hot": True})
+    dialogue.answer("repaired seized, and it did not help")
+    assert str(dialogue.next) == "repair dry" and dialogue.plan.suspects == pytest.approx({"dry": 1})
+    with pytest.raises(ck.EvidenceError, match="must be normal while none"):
+        ck.troubleshoot(ck.parse_rules(rules + "; Normal(seized) = true"), problem="hot")
+
+
 def test_a_sample_follows_rare_evidence_through_repairs(monkeypatch):
     rules = """Pr(a) = 1e-3, Pr(b) = 1e-6, Pr(c) = 3e-6, Repair(a) = 1, Repair(b) = 5, Repair(c) = 9
         IF a THEN x; IF b THEN x (CF=0.9); IF c THEN y (CF=0.6); IF y THEN x; IF x THEN y (CF=0.5)"""
@@ -116,7 +166,7 @@ def test_a_sample_keeps_the_rivals_of_the_likeliest_cause():
     rules += [f"IF {' AND '.join(f'{side}{at}' for at in range(6))} THEN x (CF=0.8)" for side in "ab"]
     plant = ck.parse_rules("\n".join(rules)).snapshot
     machine, seen = Worlds(Evaluator(plant), ()), [Stage({}, {"x": [0.0, 1.0]})]
-    worlds, weights = machine.sampled(seen, 4000, np.random.default_rng(0))
+    worlds, weights, _ = Sampler(machine, seen).draw(4000, np.random.default_rng(0))
     rival = 1 / (1 + 1.5**6)
     assert weights @ machine.states(worlds, ["b0"])[:, 0] == pytest.approx(
         rival + 0.01 * (1 - rival), abs=0.02
@@ -192,22 +242,22 @@ def test_without_repair_costs_a_dialogue_stops_when_the_fault_is_confirmed():
 
 
 def test_one_unlucky_draw_does_not_cost_the_plan(sampled, monkeypatch):
-    diagram, importance = repairs.random_problem(1, faults=4, checks=3), Worlds._importance
+    diagram, importance = repairs.random_problem(1, faults=4, checks=3), Sampler._importance
 
     def unlucky(*given):
         logs = importance(*given)
         return logs + 15 * (np.arange(len(logs)) == 0)
 
     expected = ck.backward(diagram, {"trouble": True})
-    monkeypatch.setattr(Worlds, "_importance", unlucky)
+    monkeypatch.setattr(Sampler, "_importance", unlucky)
     found = ck.troubleshoot(diagram, problem="trouble").suspects
     assert found == pytest.approx({name: expected[name] for name in found}, abs=0.06)
 
 
 def test_a_starved_fault_gets_its_exact_weight(sampled, monkeypatch):
     plant = ck.parse_rules("IF a(0.2) OR b(0.02) THEN x; Repair(a) = 1; Repair(b) = 1000")
-    importance, at = Worlds._importance, plant.snapshot.parameters.position("b")
-    monkeypatch.setattr(Worlds, "_importance", lambda *given: importance(*given) - 2.0 * given[1][at])
+    importance, at = Sampler._importance, plant.snapshot.parameters.position("b")
+    monkeypatch.setattr(Sampler, "_importance", lambda *given: importance(*given) - 2.0 * given[1][at])
     plan = ck.troubleshoot(plant, problem="x")
     assert plan.suspects == pytest.approx({"a": 0.2 / 0.216, "b": 0.02 / 0.216})
     assert plan.expected_cost == pytest.approx(1 + 1000 * 0.02 / 0.216, rel=0.01)

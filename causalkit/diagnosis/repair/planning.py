@@ -1,6 +1,7 @@
 """From a diagram, a problem and what was seen to a plan."""
 
 import math
+from collections import deque
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -10,7 +11,18 @@ import numpy as np
 from ...arrays import Flags, Floats, Ints
 from ...blas import one_thread
 from ...data.observations import Evidence, event_names, observations, parse_evidence, repair_names, subject
-from ...inference import Budget, Effort, Evaluator, Findings, Likelihood, Source, Stage, Worlds, gather
+from ...inference import (
+    Budget,
+    Effort,
+    Evaluator,
+    Findings,
+    Likelihood,
+    Sampler,
+    Source,
+    Stage,
+    Worlds,
+    gather,
+)
 from ...model import (
     BaseDiagram,
     Compare,
@@ -27,9 +39,10 @@ from ...model import (
 from ...model.common_cause import set_name
 from ...model.conditions import events_in
 from ...model.errors import checked_count, listed, warn
+from ...model.twin import below
 from . import plans
 from .plans import Branch, Ending, Plan, Step
-from .replay import MOST_CELLS, cells, replay
+from .replay import MOST_CELLS, broken, cells, replay, variables
 from .samples import FEWEST, Sample, sample
 from .search import PERSISTS, Move, Node, Search
 from .sequences import Prices
@@ -37,7 +50,8 @@ from .sequences import Prices
 METHODS = ("auto", "exact", "lookahead")
 _MOST_LISTED = 1 << 18
 _PROOF_WORK = 1.5e6
-_WORK_PER_SAMPLE = 3000
+_WORK_PER_SAMPLE, _LISTED_WORK_PER_SAMPLE = 1000, 3000
+"""Of the look-ahead. More on a sample would mostly fit its noise."""
 
 
 def troubleshoot(
@@ -85,6 +99,11 @@ def has_repairs(diagram: BaseDiagram) -> bool:
     return any(event.repair for event in diagram.events.values())
 
 
+def is_repairable(event: Event) -> bool:
+    """A basic event, or an effect that is declared a fault. The repair of that cuts the links into it."""
+    return event.basic or (event.fault and not event.normal)
+
+
 def symptoms(findings: Findings) -> list[Condition]:
     """For each effect that was seen to be abnormal, the condition that it is."""
     diagram, found = findings.diagram, []
@@ -130,7 +149,7 @@ class _Task:
         self.repaired: dict[str, Evidence] = {}
         for name, seen in repaired.items():
             event = self.diagram.events[repair_names(self.diagram, [name])[0]]
-            if not event.basic or event.name in findings.forced:
+            if not is_repairable(event) or event.name in findings.forced:
                 raise EvidenceError(f"{event.name!r} is no fault that could have been repaired")
             self.repaired[event.name], states = observations(self.diagram, seen.items())
             sizes = {key: subject(self.diagram, key)[1].size for key in states}
@@ -156,9 +175,8 @@ class _Task:
             tests = [name for name, event in diagram.events.items() if event.cost]
         names = [name for name in event_names(diagram, tests) if ("check", name) not in skipped]
         kept = diagram.ancestors([*self.repaired, *(key for one in self.stages for key in one.weights)])
-        causes = {name: diagram.ancestors([name]) for name in names}
-        while related := [name for name, own in causes.items() if name not in kept and own & kept]:
-            kept = kept.union(*(causes[name] for name in related))
+        while related := (below(diagram, kept) - kept).intersection(names):
+            kept |= diagram.ancestors(related)
         _warn_of_gaps(diagram, kept)
         self.part = diagram.part([name for name in diagram.events if name in kept])
         self.checks = [diagram.events[name] for name in names if name in kept]
@@ -166,7 +184,7 @@ class _Task:
             event
             for name, event in self.part.events.items()
             if event.repair
-            and event.basic
+            and is_repairable(event)
             and name not in {*forced, *self.repaired}
             and ("repair", name) not in skipped
         ]
@@ -178,12 +196,12 @@ class _Task:
             with suppress(*[TooLarge] * (method == "auto")), Budget.share(0.5 if method == "auto" else 1):
                 best = search.optimal(_PROOF_WORK if method == "auto" else math.inf)
         rows, table = search.replay.start, search.replay
-        present = (table.bit > 0) @ table.weight if drawn is None or drawn.present is None else drawn.present
-        present = present.clip(0, 1)
+        present = (table.bit & table.wrong[rows] > 0) @ table.weight
+        present = (np.where(np.isnan(drawn.present), present, drawn.present) if drawn else present).clip(0, 1)
         helpful = sorted(search.listing(search.root)[0].tolist(), key=lambda at: -present[at])
         simple = sorted(helpful, key=lambda at: -present[at] / search.prices.repair[at])
         node = best or min(
-            search.looked_ahead(samples * _WORK_PER_SAMPLE),
+            search.looked_ahead(samples * (_WORK_PER_SAMPLE if drawn else _LISTED_WORK_PER_SAMPLE)),
             search.in_order(simple, search.root),
             key=lambda one: one.cost,
         )
@@ -212,10 +230,16 @@ class _Task:
         evaluator = Evaluator(part, {name: state for name, state in forced.items() if name in part.events})
         machine = Worlds(evaluator, [key for stage in self.stages for key in stage.weights])
         every = machine.listed(self.stages, min(_MOST_LISTED, MOST_CELLS // len(part.parameters.values)))
-        if every and cells(part, every[0], self.repairs).sum() > MOST_CELLS:
+        if every and cells(every[0], broken(machine, every[0], self.repairs)).sum() > MOST_CELLS:
             every = None
+        if not every:
+            causes = part.ancestors([self.problem], forced)
+            self.repairs = [event for event in self.repairs if event.name in causes]
+        stakes = {event.name: event.repair or 0.0 for event in self.repairs}
+        sampler = None if every or method == "exact" else Sampler(machine, self.stages, stakes)
         first = replace(self.findings, weights=dict(self.stages[0].weights))  # type: ignore[arg-type]
-        if not (every and len(every[1])) and evaluator.clash(first.weights):
+        is_possible = len(every[1]) if every else sampler and sampler.exact is not None
+        if not is_possible and evaluator.clash(first.weights):
             raise replace(first, evidence={**first.evidence, self.problem: True}).impossible()
         if every and not len(every[1]):
             raise ImpossibleEvidence(
@@ -223,18 +247,14 @@ class _Task:
             )
         drawn = None
         if not every:
-            if method == "exact":
+            if sampler is None:
                 raise TooLarge("there are too many worlds to prove a plan the best", methods=("lookahead",))
-            causes = part.ancestors([self.problem], forced)
-            self.repairs = [event for event in self.repairs if event.name in causes]
-            drawn = sample(part, evaluator, machine, self.stages, self.repairs, 2 * samples, rng)
+            drawn = sample(machine, sampler, self.repairs, 2 * samples, rng, is_first=not self.repaired)
             every = drawn.worlds, drawn.weights
         worlds, weights = every
         for name, state in self.stages[-1].changed.items():
-            worlds[part.parameters.position(name)] = state
-        table = replay(
-            part, machine, worlds, weights, self.problem, self.repairs, self.checks, merge=not drawn
-        )
+            worlds[variables(part, name)] = state
+        table = replay(machine, worlds, weights, self.problem, self.repairs, self.checks, merge=not drawn)
         rows = table.start[~drawn.held_out] if drawn else table.start
         return Search(table, self._prices(), rows, bool(drawn)), drawn
 
@@ -242,11 +262,7 @@ class _Task:
         check = np.array([event.cost or 1.0 for event in self.checks], np.float64)
         position = {event.name: at for at, event in enumerate(self.checks)}
         own = np.array([position.get(event.name, -1) for event in self.repairs], np.int64)
-        behind, causes = np.zeros((len(check), len(own)), np.bool_), self.part.ancestors([self.problem])
-        for row, event in zip(behind, self.checks, strict=True):
-            if event.name in causes:
-                around = self.part.ancestors([self.problem], [event.name]) - {event.name}
-                row[:] = [fault.name not in around for fault in self.repairs]
+        behind = _behind(self.part, self.problem, position, self.repairs)
         repair = np.array([event.repair for event in self.repairs], np.float64)
         normal = np.array([event.normal for event in self.checks], np.int64)
         return Prices(repair, np.append(check, np.inf)[own], own, check, normal, behind)
@@ -280,11 +296,38 @@ class _Task:
         return Step("check" if move.is_check else "repair", event.name, search.price(move), tuple(branches))
 
 
+def _behind(
+    diagram: Snapshot, problem: Condition, checks: Mapping[str, int], faults: Sequence[Event]
+) -> Flags:
+    """(checks, faults) Whether every path from the fault to the problem passes the check: its dominators."""
+    own = dict(zip(checks, np.eye(len(checks), dtype=np.bool_), strict=True))
+    through = {name: own.get(name, np.zeros(len(checks), np.bool_)) for name in events_in(problem)}
+    pending = deque(through)
+    while pending:
+        for cause in diagram.causes[name := pending.popleft()]:
+            passed, known = through[name] | own.get(cause, False), through.get(cause)
+            if known is None or (known & ~passed).any():
+                through[cause] = passed if known is None else known & passed
+                pending.append(cause)
+    is_cause = np.array([name in through for name in checks], np.bool_)
+    found = np.array([through.get(one.name, is_cause) for one in faults], np.bool_)
+    return found.reshape(len(faults), len(checks)).T.copy()
+
+
 def _warn_of_gaps(diagram: Snapshot, kept: Collection[str]) -> None:
     """Of repair costs that do less than their author may think."""
     events, effects = diagram.events, [name for name in kept if not diagram.events[name].basic]
-    if unused := sorted(name for name in effects if events[name].repair):
-        warn(f"only a basic event can be repaired, so the repair cost of {listed(unused)} is not used")
+    unused = sorted(name for name in effects if events[name].repair and not is_repairable(events[name]))
+    if refused := [name for name in unused if events[name].fault]:
+        raise EvidenceError(
+            f"the repair of {listed(refused)} cannot be planned: a fault that has causes must be normal "
+            "while none of them acts, so false or in its first state; give the repair cost to its causes"
+        )
+    if unused:
+        warn(
+            f"the repair cost of {listed(unused)} is not used, since an effect is repaired only if it is "
+            f"declared a fault, as in Fault({unused[0]})"
+        )
     members = [name for name in effects if (alone := events.get(set_name([name]))) and alone.repair]
     sets = {cause for name in members for cause in diagram.causes[name] if events[cause].basic}
     if shared := sorted(name for name in sets if not events[name].repair):

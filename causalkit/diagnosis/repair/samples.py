@@ -2,19 +2,17 @@
 
 import math
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
 from ...arrays import Flags, Floats, Ints
-from ...inference import Budget, Effort, Evaluator, Stage, Worlds
-from ...model import Event, Snapshot, TooLarge
+from ...inference import Sampler, Worlds
+from ...model import Event, TooLarge
 from .replay import MOST_CELLS, broken, cells
 
 FEWEST = 200
 _SWEEPS = 8
-_EXACT_SECONDS = 2.0
 
 
 class Sample(NamedTuple):
@@ -26,8 +24,8 @@ class Sample(NamedTuple):
     """(worlds,) The half on which a tree is priced. It is planned on the other."""
     cut: Floats
     """(worlds,) What truncation took from the weight of each that is held out."""
-    present: Floats | None
-    """(repairs,) The exact probability of each fault, where that is known."""
+    present: Floats
+    """(repairs,) The exact probability of each fault, or NaN where that is not known."""
     unseen: float
     """The expected cost of repairing the faults that no world which is held out has."""
 
@@ -35,51 +33,42 @@ class Sample(NamedTuple):
         """Of the mean of these costs: its noise, the bias of truncation, and what was not drawn."""
         weight = _shares(self.weights, self.held_out)
         mean = float(weight @ costs)
-        noise = float(np.linalg.norm(weight * (costs - mean)))
-        # By the rule of three, about three worlds' worth may have been missed, and be as dear as any.
-        rare = 3 * (weight @ weight) * costs.max()
-        return math.hypot(noise, self.cut @ costs, self.unseen + rare)
+        shifts = weight * (costs - mean)
+        # A heavy tail makes the noise look smaller than it is: allow for a few more like the worst world.
+        rare = 2 * abs(shifts).max()
+        return math.hypot(np.linalg.norm(shifts), self.cut @ costs, self.unseen + rare)
 
 
 def sample(
-    diagram: Snapshot,
-    evaluator: Evaluator,
     machine: Worlds,
-    stages: Sequence[Stage],
+    sampler: Sampler,
     repairs: Sequence[Event],
     count: int,
     rng: np.random.Generator,
+    *,
+    is_first: bool,
 ) -> Sample:
     """As many of `count` worlds as there is room to replay."""
-    worlds, whole, weights = machine.truncated(stages, count, rng)
-    has, sizes = broken(diagram, worlds, repairs), cells(diagram, worlds, repairs)
+    worlds, whole, weights = sampler.draw(count, rng)
+    sizes = cells(worlds, has := broken(machine, worlds, repairs))
     counts, room = has.sum(axis=0), int(np.searchsorted(sizes.cumsum(), MOST_CELLS, "right"))
     if room < min(FEWEST, len(sizes)):
         raise TooLarge(f"up to {counts.max()} faults may be present at once, which is too many to plan for")
     order = np.argsort(counts[:room], kind="stable")
     has, whole, weights, held_out = has[:, order], whole[order], weights[order], np.arange(room) % 2 == 1
-    cut, unseen = _shares(whole, held_out) - _shares(weights, held_out), 0.0
-    if (present := _exact(evaluator, stages, repairs)) is not None:
-        for half in (held_out, ~held_out):
-            weights[half] = _raked(weights[half], has[:, half], present)
-        unseen = float((present * ~has[:, held_out].any(axis=1)) @ [event.repair or 0 for event in repairs])
+    cut, present = _shares(whole, held_out) - _shares(weights, held_out), np.full(len(repairs), np.nan)
+    for at, event in enumerate(repairs):
+        if is_first and event.basic and sampler.exact is not None:
+            present[at] = np.delete(sampler.exact[machine.columns(event.name)[0]], event.normal).sum()
+    for half in (held_out, ~held_out):
+        weights[half] = _raked(weights[half], has[:, half], present)
+    missed = np.nan_to_num(present) * ~has[:, held_out].any(axis=1)
+    unseen = float(missed @ [event.repair or 0 for event in repairs])
     return Sample(worlds[:, order], weights / weights.sum(), held_out, cut, present, unseen)
 
 
 def _shares(weights: Floats, among: Flags) -> Floats:
     return np.asarray(weights * among / max(float(weights @ among), 1e-300))
-
-
-def _exact(evaluator: Evaluator, stages: Sequence[Stage], repairs: Sequence[Event]) -> Floats | None:
-    """What is seen after a repair is of another world, which one query cannot weigh."""
-    if repairs and not stages[1:]:
-        with suppress(TooLarge), Budget.share(0.2):
-            names, effort = [event.name for event in repairs], Effort("exact", seconds=_EXACT_SECONDS)
-            [table] = evaluator.answer(stages[0].weights, names, effort).table
-            return np.array(
-                [np.delete(row, one.normal).sum() for row, one in zip(table, repairs, strict=True)]
-            )
-    return None
 
 
 def _raked(weights: Floats, has: Flags, present: Floats) -> Floats:
@@ -89,7 +78,9 @@ def _raked(weights: Floats, has: Flags, present: Floats) -> Floats:
     """
     weights = weights / weights.sum()
     mixed = has.any(axis=1) & ~has.all(axis=1) & (present > 0) & (present < 1 - 1e-9)
-    for at in np.tile(np.flatnonzero(mixed), _SWEEPS):
-        own, others = weights @ has[at], weights @ ~has[at]
-        weights *= np.where(has[at], present[at] / own, (1 - present[at]) / others)
+    holders = [(np.flatnonzero(has[at]), present[at] / (1 - present[at])) for at in np.flatnonzero(mixed)]
+    for own, odds in holders * _SWEEPS:
+        share = weights[own].sum()
+        weights[own] *= odds * max(1 - share, 1e-15) / share
+        weights /= weights.sum()
     return np.asarray(weights)

@@ -94,7 +94,8 @@ class Search:
     def listing(self, belief: Belief) -> tuple[Ints, Flags]:
         """The repairs that may help, in order, and for every repair whether its fault is checked first."""
         order, first = np.empty(len(belief.open), np.int64), np.zeros(len(belief.open), np.bool_)
-        count = arrange(self.replay, self.prices, belief.rows, self._unseen * belief.open, order, first)
+        weights, unseen = self._weight[belief.rows], self._unseen * belief.open
+        count = arrange(self.replay, self.prices, belief.rows, weights, unseen, order, first)
         return order[:count], first
 
     def followed(self, rows: Ints, order: Ints, first: Flags) -> tuple[Floats, Ints]:
@@ -183,10 +184,10 @@ class Search:
         """The greedy move, and then the next best: `width` of each kind, or all that can change anything."""
         rows, (order, first) = belief.rows, self.listing(belief)
         saved, noise = np.empty((2, len(self.prices.check)))
-        base = self.followed(rows, order, first)[0]
-        savings(
-            self.replay, self.prices, rows, self._unseen * belief.open, base, 3 * self.is_sample, saved, noise
-        )
+        kinds = np.unique(alike := self.replay.alike[rows])
+        given = rows, self._weight[rows], kinds, kinds.searchsorted(alike), self._unseen * belief.open
+        base = self.followed(kinds, order, first)[0]
+        savings(self.replay, self.prices, *given, base, 3 * self.is_sample, saved, noise)
         spent = self.mass(rows) * self.prices.check
         saved -= 2 * noise * self.is_sample
         by_ratio, by_gain = (

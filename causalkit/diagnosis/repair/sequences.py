@@ -30,19 +30,21 @@ class Prices(NamedTuple):
 
 
 @kernel
-def arrange(replay: Replay, prices: Prices, rows: Ints, unseen: Floats, order: Ints, first: Flags) -> int:
+def arrange(
+    replay: Replay, prices: Prices, rows: Ints, weights: Floats, unseen: Floats, order: Ints, first: Flags
+) -> int:
     """Put the repairs that may help in `order`, and count them. `first` gets whether to check each first.
 
     `unseen` is added to the weight of each, so that a sample's silence rules none out.
     """
     helps, present, left = unseen.copy(), unseen.copy(), unseen.sum()
-    for row in rows:
+    for at in range(len(rows)):
+        row, weight = rows[at], weights[at]
         world = replay.world[row]
-        weight, mended = replay.weight[world], row - replay.start[world]
         left += weight
         for place in range(replay.size[world]):
             fault = replay.faults[world, place]
-            present[fault] += weight * (1 - (mended >> place & 1))
+            present[fault] += weight * (replay.wrong[row] >> place & 1)
             helps[fault] += weight * (replay.helps[row] >> place & 1)
     count, index = 0, np.empty(len(helps))
     for fault in range(len(helps)):
@@ -81,7 +83,8 @@ def follow(
             nearest, bit = len(order), 0
             for place in range(replay.size[world]):
                 fault = replay.faults[world, place]
-                if done <= rank[fault] < nearest and not (row - replay.start[world]) >> place & 1:
+                to_mend = replay.wrong[row] if first[fault] else ~(row - replay.start[world])
+                if done <= rank[fault] < nearest and to_mend >> place & 1:
                     nearest, bit = rank[fault], 1 << place
             if bit and first[order[nearest]]:
                 extra += prices.repair[order[nearest]]
@@ -94,48 +97,50 @@ def savings(
     replay: Replay,
     prices: Prices,
     rows: Ints,
+    weights: Floats,
+    kinds: Ints,
+    kind: Ints,
     unseen: Floats,
     base: Floats,
     fewest: int,
     saved: Floats,
     noise: Floats,
 ) -> None:
-    """For each check, what a list for each of its results saves on `base`, the cost in each world without it.
+    """For each check, what a list for each of its results saves on `base`, the cost without it.
 
+    A list costs the same in all rows of a kind: `kind` is each row's place in `kinds` and in `base`.
     `saved` is a weighted sum, and `noise` its standard error if the worlds are a sample. A check that can
     have only one result gets -inf, and one that is abnormal in under `fewest` worlds saves nothing.
     """
     order, first = np.empty(len(unseen), np.int64), np.empty(len(unseen), np.bool_)
-    some, places, ends = np.empty_like(rows), np.empty_like(rows), np.empty_like(rows)
-    costs, own = np.empty(len(rows)), np.empty(len(unseen))
+    some, places, ends = np.empty_like(kinds), np.empty_like(kinds), np.empty_like(kinds)
+    costs, shares, own = np.empty(len(kinds)), np.empty(len(kinds)), np.empty(len(unseen))
     for check in range(len(saved)):
-        shown, left, state = replay.shown[check], len(rows), 0
-        total = whole = squares = mixed = weights = noise[check] = 0.0
-        abnormal = 0
+        shown, normal = replay.shown[check], prices.normal[check]
+        abnormal, low, high = 0, shown[rows[0]], shown[rows[0]]
         for row in rows:
-            abnormal += shown[row] != prices.normal[check]
-        if abnormal < max(1, fewest):
-            saved[check] = 0.0 if abnormal else -np.inf
+            abnormal += shown[row] != normal
+            low, high = min(low, shown[row]), max(high, shown[row])
+        saved[check], noise[check] = -np.inf if low == high else 0.0, 0.0
+        if low == high or abnormal < fewest:
             continue
-        while left:
+        sums = np.zeros((high + 1, len(kinds), 2))
+        for at in range(len(rows)):
+            sums[shown[rows[at]], kind[at], 0] += weights[at]
+            sums[shown[rows[at]], kind[at], 1] += weights[at] ** 2
+        total = whole = squares = mixed = spread = 0.0
+        for state in range(low, high + 1):
             count = 0
-            for at in range(len(rows)):
-                some[count], places[count] = rows[at], at
-                count += shown[rows[at]] == state
-            if count == len(rows):
-                break
-            if count:
-                for fault in range(len(own)):
-                    own[fault] = unseen[fault] * (
-                        state != prices.normal[check] or not prices.behind[check, fault]
-                    )
-                listed = arrange(replay, prices, some[:count], own, order, first)
-                follow(replay, prices, some[:count], order[:listed], first, costs, ends)
+            for at in range(len(kinds)):
+                some[count], places[count], shares[count] = kinds[at], at, sums[state, at, 0]
+                count += sums[state, at, 0] > 0
+            for fault in range(len(own)):
+                own[fault] = unseen[fault] * (state != normal or not prices.behind[check, fault])
+            listed = arrange(replay, prices, some[:count], shares, own, order, first)
+            follow(replay, prices, some[:count], order[:listed], first, costs, ends)
             for at in range(count):
-                weight, gain = replay.weight[replay.world[some[at]]], base[places[at]] - costs[at]
-                total, whole, weights = total + weight * gain, whole + weight, weights + weight * weight
-                squares, mixed = squares + (weight * gain) ** 2, mixed + weight * weight * gain
-            left, state = left - count, state + 1
-        mean = 0.0 if left else total / whole
-        saved[check] = -np.inf if left else total
-        noise[check] = np.sqrt(max(0.0, squares - 2 * mean * mixed + mean * mean * weights))
+                square, gain = sums[state, places[at], 1], base[places[at]] - costs[at]
+                total, whole, spread = total + shares[at] * gain, whole + shares[at], spread + square
+                squares, mixed = squares + square * gain**2, mixed + square * gain
+        mean, saved[check] = total / whole, total
+        noise[check] = np.sqrt(max(0.0, squares - 2 * mean * mixed + mean * mean * spread))
