@@ -20,18 +20,23 @@ from numpy.typing import NDArray
 
 from ..arrays import Flags, Floats, Ints
 from ..model import TooLarge
+from ..model.conditions import events_in
+from ..model.twin import below
 from .budget import Budget
 from .circuit import NO_OUTCOME, TRUE, upstream
 from .generator import ALL, NONE, Bits
+from .scenarios import Weights
 from .spread import draw
 from .worlds import Stage, Worlds, normalised
 
-_WIDTHS = np.array([0.1, 1, 2, 4, *[1] * 12])[:, None] / 4
+_RIVALS = 12
+"""The last parts of the mixture, each of which is given a rival cause."""
+_WIDTHS = np.array([0.1, 1, 2, 4, *[1] * _RIVALS])[:, None] / 4
 """In each part of the mixture, the share of its prior that an outcome keeps at least."""
 _SURPRISES = 8
 """Evidence that moves more variables than this narrows the parts, or too few worlds would fit it."""
-_FAVOURED, _RIVALS = 1, 4
-"""The part that leans to the stakes, and the first that is given a rival cause."""
+_FAVOURED = 1
+"""The part that leans to the stakes."""
 _WORDS = 512
 """Of 64 worlds each, drawn at once."""
 _RARE = 0.1
@@ -42,7 +47,7 @@ _EVEN = 8
 """A proposal will do if a sample is worth one in this many of its worlds."""
 _PIECE = 512
 _MOST_DRAWS = 60
-_SEED_SECONDS = 5.0
+_SEED_SECONDS, _RIVAL_SECONDS = 5.0, 1.0
 _UNUSED = -1
 """In a world, the outcome of a link that is not consulted."""
 
@@ -81,7 +86,7 @@ class Sampler:
         self.exact: Floats | None = None
         """(outcomes,) The posterior marginals given the first stage, if it is possible and within reach."""
         self._proposal: Floats | None = None
-        self._parts = self._seed(stages[0])
+        self._parts = self._seed()
         self._possible = self._parts[0] > 0
 
     def draw(self, count: int, rng: np.random.Generator) -> Drawn:
@@ -125,25 +130,55 @@ class Sampler:
             normalised(np.log(_truncated(normalised(logs))[kept]) - chance),
         )
 
-    def _seed(self, stage: Stage) -> Floats:
-        """What `_modes` gives, but for the first stage alone, and exact if that is within reach."""
-        found = np.tile(self._prior * self._worlds.allowed(stage), (len(_WIDTHS), 1))
+    def _seed(self) -> Floats:
+        """What `_modes` gives, as far as exact answers can tell it."""
+        first, last = self._stages[0], self._stages[-1]
+        found = np.tile(self._prior * self._worlds.allowed(first), (len(_WIDTHS), 1))
         with suppress(TooLarge), Budget.share(0.5), Budget(_SEED_SECONDS):
-            [batch] = self._worlds.evaluator.batches([stage.weights], gradient=True, seconds=_SEED_SECONDS)
-            if (answers := batch.run()).ratios is None or answers.log_evidence[0] == -np.inf:
+            if not (exact := self._exactly(first.weights, self._prior, 0 if last.changed else _RIVALS)):
                 return found
-            found[:] = self.exact = self._prior * answers.ratios[0].clip(0)
-            excess = self._excess(self.exact, self.exact)
-            for row in found[_RIVALS:]:
-                if excess.max(initial=0) > 1e-4 and batch.prepared.plan.cost < _SEED_SECONDS / 50:
-                    Budget.current().check()
-                    rival = excess.argmax()
-                    given = self._prior * (self._circuit.variable != self._circuit.variable[rival])
-                    given[rival] = 1
-                    if (ratios := batch.run(given[None]).ratios) is not None:
-                        row[:] = given * ratios[0].clip(0)
-                    excess -= self.exact[rival] * row
-                    excess[rival] = 0
+            found[:] = self.exact = exact[0]
+            if last.changed:
+                mended = self._prior.copy()
+                for name, state in last.changed.items():
+                    for columns in self._worlds.columns(name):
+                        mended[columns] = self._worlds.rank[columns] == state
+                # Each variable follows whichever of the two worlds moves it further.
+                after = np.reshape(self._exactly(self._lasting(), mended, _RIVALS), (-1, len(mended)))
+                moves = self._totals(abs(after - mended)), self._totals(abs(found[:1] - self._prior))
+                exact = [self.exact, *np.where(moves[0] > moves[1], after, self.exact)[1:]]
+            found[len(found) - len(exact) + 1 :] = np.reshape(exact[1:], (-1, len(self._prior)))
+        return found
+
+    def _lasting(self) -> Weights:
+        """What was seen last, and what was seen before and is likely to hold still."""
+        diagram, last = self._worlds.diagram, self._stages[-1]
+        reached, found = below(diagram, last.changed), {}
+        for key, row in (item for stage in self._stages for item in stage.weights.items()):
+            if reached.isdisjoint(events_in(key)) or (
+                isinstance(key, str) and row[diagram.events[key].normal]
+            ):
+                found[key] = row
+        return {**found, **last.weights}
+
+    def _exactly(self, weights: Weights, prior: Floats, rivals: int) -> list[Floats]:
+        """The marginals under `prior`, and then those given each rival cause. None if nothing fits."""
+        [batch] = self._worlds.evaluator.batches([weights], gradient=True, seconds=_SEED_SECONDS)
+        if (answers := batch.run(prior[None])).ratios is None or answers.log_evidence[0] == -np.inf:
+            return []
+        found = [prior * answers.ratios[0].clip(0)]
+        excess = self._excess(found[0], found[0])
+        for _ in range(min(rivals, int(_RIVAL_SECONDS / (batch.prepared.plan.cost + 1e-9)))):
+            if excess.max(initial=0) <= 1e-4:
+                break
+            Budget.current().check()
+            rival = excess.argmax()
+            given = prior * (self._circuit.variable != self._circuit.variable[rival])
+            given[rival] = 1
+            if (ratios := batch.run(given[None]).ratios) is not None:
+                found.append(given * ratios[0].clip(0))
+                excess -= found[0][rival] * found[-1]
+            excess[rival] = 0
         return found
 
     def _excess(self, marginals: Floats, whole: Floats) -> Floats:
@@ -187,7 +222,7 @@ class Sampler:
         shares[self._free] = has @ left
         unused = (1 - self._totals(shares[None])[0]) * self._prior
         plain = shares + unused
-        for row in subsets[_RIVALS:]:
+        for row in subsets[-_RIVALS:]:
             excess = self._excess(shares + unused * left.sum(), plain)[self._free] * is_new
             if excess.max(initial=0) > 0:
                 own, is_new[excess.argmax()] = has[excess.argmax()] > 0, 0

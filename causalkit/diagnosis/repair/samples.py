@@ -35,7 +35,7 @@ class Sample(NamedTuple):
         mean = float(weight @ costs)
         shifts = weight * (costs - mean)
         # A heavy tail makes the noise look smaller than it is: allow for a few more like the worst world.
-        rare = 2 * abs(shifts).max()
+        rare = 3 * abs(shifts).max()
         return math.hypot(np.linalg.norm(shifts), self.cut @ costs, self.unseen + rare)
 
 
