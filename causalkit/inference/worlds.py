@@ -32,7 +32,7 @@ class Worlds:
         self.rank = np.arange(len(self.prior)) - self.first[self.circuit.variable]
         """(outcomes,) The number of each among those of its variable."""
         self._levels = [np.flatnonzero(self.rank == at) for at in range(1, self.rank.max(initial=0) + 1)]
-        self._type = np.min_scalar_type(-len(self._levels) - 1)
+        self.dtype: np.dtype[np.int64] = np.min_scalar_type(-len(self._levels) - 1)
 
     def states(self, worlds: Ints, keys: Sequence[Condition]) -> Ints:
         """(worlds, keys) The state of each event or condition."""
@@ -45,7 +45,7 @@ class Worlds:
         allowed = self.allowed(stages[0])
         if (count := math.prod(np.bincount(self.circuit.variable, allowed).astype(int).tolist())) > most:
             return None
-        worlds, period = np.zeros((len(self.first) - 1, count), self._type), 1
+        worlds, period = np.zeros((len(self.first) - 1, count), self.dtype), 1
         for row, outcomes in zip(
             worlds, map(np.flatnonzero, np.split(allowed, self.first[1:-1])), strict=True
         ):
@@ -81,7 +81,7 @@ class Worlds:
 
     def unpacked(self, on: Bits, places: Ints) -> Ints:
         """The worlds at these places among the bits."""
-        worlds = np.zeros((len(self.first) - 1, len(places)), self._type)
+        worlds = np.zeros((len(self.first) - 1, len(places)), self.dtype)
         for at in self._levels:
             octets = on.view(np.uint8)[at].take(places >> 3, axis=1)
             worlds[self.circuit.variable[at]] += (octets & (1 << (places & 7)).astype(np.uint8)) > 0
@@ -109,7 +109,7 @@ class Worlds:
 
     def read(self, holds: Bits, keys: Sequence[Condition], count: int) -> Ints:
         """(keys, worlds) The state of each event or condition."""
-        found = np.zeros((len(keys), count), self._type)
+        found = np.zeros((len(keys), count), self.dtype)
         for row, key in zip(found, keys, strict=True):
             for node in self.circuit.levels[key] if isinstance(key, str) else self.circuit.nodes[key]:
                 row += np.unpackbits(holds[node].view(np.uint8), count=count, bitorder="little").view(np.int8)
