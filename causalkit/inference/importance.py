@@ -97,11 +97,8 @@ class Sampler:
         if self._proposal is None:
             self._proposal = self._adapted(rng)
         logs, favours, priorities = np.zeros((3, 0))
-        kept, worlds, bar = (
-            np.zeros(0, np.int64),
-            np.zeros((len(self._worlds.first) - 1, 0), np.int8),
-            -np.inf,
-        )
+        worlds: Ints = np.zeros((len(self._worlds.first) - 1, 0), self._worlds.dtype)
+        kept, bar = np.zeros(0, np.int64), -np.inf
         for _ in range(_MOST_DRAWS * (1 + count // 10_000)):
             on, fits = self._draw(self._proposal, rng)
             new = self._taken(on, fits[-1], 2 * count)
@@ -254,7 +251,7 @@ class Sampler:
         least = (np.where(_WIDTHS < 1, _WIDTHS * narrowing, 1) * self._prior).clip(floor)
         raised = np.tile(self._prior, (len(parts), 1))
         raised[:, self._free] = (np.maximum(parts, least) * self._possible)[:, self._free]
-        return raised / self._totals(raised).clip(1e-300)
+        return np.asarray(raised / self._totals(raised).clip(1e-300))
 
     def _draw(self, proposal: Floats, rng: np.random.Generator) -> tuple[Bits, Bits]:
         """The outcomes that are on, and (steps + 1, words) the worlds that fit so many of the steps."""

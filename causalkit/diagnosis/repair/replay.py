@@ -5,7 +5,7 @@ subset of them, and every question of the search is a look-up.
 """
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -65,7 +65,7 @@ def broken(machine: Worlds, worlds: Ints, repairs: Sequence[Event]) -> Flags:
         # Through a negation, one repair can bring on another fault.
         while rows < (rows := cells(worlds, found).sum()) <= MOST_CELLS:
             for own, _, states in _rows(machine, worlds, found.copy(), repairs, names):
-                found[np.ix_(caused, own)] |= states.any(axis=1).T
+                found[np.ix_(np.array(caused), own)] |= states.any(axis=1).T
     return found
 
 
@@ -106,7 +106,7 @@ def replay(
     is_broken, costs = broken(machine, worlds, repairs), np.array([one.repair for one in repairs], np.float64)
     caused = [at for at, event in enumerate(repairs) if not event.basic]
     keys = [problem, *(event.name for event in checks), *(repairs[at].name for at in caused)]
-    most, parts = is_broken.sum(axis=0).max(), []
+    most, parts = is_broken.sum(axis=0).max(), list[tuple[Any, ...]]()
     for own, faults, states in _rows(machine, worlds, is_broken, repairs, keys):
         weight, count = weights[own], faults.shape[1]
         if merge:
@@ -119,16 +119,17 @@ def replay(
             wrong &= ~(((faults == at) @ (1 << np.arange(count)))[:, None] * (states[:, :, column] == 0))
         padded = np.pad(faults, [(0, 0), (0, most - count)], constant_values=-1)
         first, kind = _distinct(faults, gone, wrong)
-        helps, least = (one[kind].ravel() for one in _cures(gone[first], costs[faults[first]]))
+        cures = (one[kind].ravel() for one in _cures(gone[first], costs[faults[first]]))
         offsets = np.repeat((first[kind] - np.arange(len(kind))) << count, 1 << count)
-        by_row = offsets, gone.ravel(), wrong.ravel(), helps, least, shown
+        by_row = offsets, gone.ravel(), wrong.ravel(), *cures, shown
         parts.append((weight, np.full(len(weight), count), padded, *by_row))
-    weight, sizes, faults, offsets, *rest, shown = map(np.concatenate, zip(*parts, strict=True))
+    weight, sizes, faults, offsets, gone, wrong, helps, least, shown = map(
+        np.concatenate, zip(*parts, strict=True)
+    )
     bit, (holder, places) = np.zeros((len(repairs), len(weight)), np.int64), np.nonzero(faults >= 0)
     bit[faults[holder, places], holder] = 1 << places
     world, shown = np.repeat(np.arange(len(weight)), 1 << sizes), np.ascontiguousarray(shown.T, np.int16)
     start, faults = np.cumsum(1 << sizes) - (1 << sizes), np.ascontiguousarray(faults)
-    gone, wrong, helps, least = rest
     alike = offsets + np.arange(len(world))
     return Replay(weight, start, sizes, faults, bit, world, alike, gone, wrong, helps, least, shown)
 
