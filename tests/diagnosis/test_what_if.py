@@ -5,13 +5,14 @@ import pytest
 
 import causalkit as ck
 from causalkit.inference import Evaluator
+from causalkit.model.twin import twin
 from tests import oracle, repairs
 
 STRAINER = """Pr(strainer blocked) = 0.05, Pr(impeller worn) = 0.005
 IF strainer blocked THEN low flow (CF=0.9); IF impeller worn THEN low flow (CF=0.9); IF low flow THEN alarm"""
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", [*range(30), 169])
 def test_what_if_is_the_replay_of_every_world(seed):
     diagram, rng = oracle.random_diagram(seed, links=6), random.Random(seed)
     events, states, worlds = diagram.events, repairs.replayer(diagram), list(repairs.draws(diagram))
@@ -54,6 +55,14 @@ def test_past_exact_reach_sampled_worlds_are_replayed(monkeypatch):
     for name in exact:
         _, low, high = found.belief(name, 1)
         assert low - 0.003 <= exact.belief(name, 1)[0] <= high + 0.003 and high - low <= 0.04
+
+
+def test_a_repair_adds_no_event_for_the_links_of_a_loop():
+    """Those would put a dense loop out of exact reach."""
+    links = [f"IF x{one} THEN x{other} (CF=0.2)" for one in range(5) for other in range(5) if one != other]
+    plant = ck.parse_rules("\n".join([*links, "IF a(0.1) THEN x0; IF b(0.2) THEN x0"]))
+    assert len(twin(plant.snapshot, {"a": 0}, ["x1"], ["x1"])[0].events) == 13
+    assert ck.what_if(plant, {"x1": True}, fix="a")["x1"] == pytest.approx(0.2 / 0.28)
 
 
 def test_a_loop_does_not_sustain_itself_after_a_repair():
