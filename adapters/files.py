@@ -143,15 +143,19 @@ def convert(
 
 def example(name: str, *, mission_time: float | None = None) -> Diagram:
     """One of the diagrams that come with the package, such as "cooling-loop"."""
+    diagram = parse_rules(example_file(name).read_text(encoding="utf-8"), mission_time=mission_time)
+    _check_timed(diagram, mission_time)
+    return diagram
+
+
+def example_file(name: str) -> Traversable:
     shipped = _examples()
     found = Names(shipped).find(name)
     if found is None:
         hint = f"; for your own file, write {name}.rules" * os.path.isfile(f"{name}.rules")
         hint = hint or f"; choose from {', '.join(map(repr, sorted(shipped)))}"
         raise ModelError(f"there is no example {name!r}{hint}")
-    diagram = parse_rules(shipped[found].read_text(encoding="utf-8"), mission_time=mission_time)
-    _check_timed(diagram, mission_time)
-    return diagram
+    return shipped[found]
 
 
 def _check_timed(diagram: Diagram, mission_time: float | None) -> None:

@@ -13,7 +13,7 @@ from causalkit import inference
 ROOT = Path(__file__).parent.parent
 LAYERS = (
     "arrays atomic blas collector model language data inference diagnosis reliability "
-    "learning display examples adapters cli"
+    "learning display examples adapters workbench cli"
 )
 METHODS = {
     "simplify": [],

@@ -20,7 +20,7 @@ from ...data.columns import Typist, is_number, without_gaps
 from ...model import BaseDiagram, ModelError, Place
 from .blocks import data_blocks, joined
 from .delimited import FORMULA, guarded, write_text
-from .opening import WORKBOOKS, open_grids
+from .opening import WORKBOOKS, main_grid, open_grids
 
 
 def read_table(
@@ -104,8 +104,7 @@ def _frames(
     with open_grids(
         path, encoding, (lambda name: header_event(diagram, name)[0]) if diagram else None
     ) as grids:
-        # A workbook may open with a cover sheet, or end with notes.
-        grid = max(grids, key=lambda one: (one.recognised, len(one.names) > 1, min(len(one.head), 1)))
+        grid = main_grid(grids)
         grid.check()
         names = _respelt(grid.names, diagram, Place(grid.file, grid.line))
         events = [diagram.events.get(name) for name in names] if diagram else []

@@ -26,3 +26,8 @@ def open_grids(path: Path, encoding: str | None, known: Known | None) -> Iterato
     else:
         with open_text(path, encoding) as source:
             yield [Delimited(source, str(path), encoding, known)]
+
+
+def main_grid(grids: list[Grid]) -> Grid:
+    """A workbook may open with a cover sheet, or end with notes."""
+    return max(grids, key=lambda one: (one.recognised, len(one.names) > 1, min(len(one.head), 1)))

@@ -7,10 +7,10 @@ import re
 import warnings
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from decimal import Decimal
-from functools import cache
+from functools import cache, partial
 from html import escape
 from itertools import islice
 from pathlib import Path
@@ -69,10 +69,28 @@ def write_workbook(rows: Iterable[Sequence[object]], file: BinaryIO) -> None:
 
 
 def with_cells(path: Path, cells: Mapping[tuple[Place, int], str]) -> bytes:
-    """The workbook with new text in some cells.
+    """The workbook with new text in some cells."""
+    texts: dict[str | None, dict[str, str]] = {}
+    for (place, at), text in cells.items():
+        texts.setdefault(place.file, {})[f"{get_column_letter(at + 1)}{place.line}"] = text
+    return _rewritten(path, {file: partial(_edited, texts=own) for file, own in texts.items()})
 
-    Its XML is edited: openpyxl would drop charts and stored results.
-    """
+
+def with_row(path: Path, file: str, cells: Mapping[int, str]) -> bytes:
+    """The workbook with one more row at the foot of the sheet that a grid names as its `file`."""
+
+    def longer(sheet: str) -> str:
+        line = max(map(int, re.findall(r'<row\s[^>]*?\br="(\d+)"', sheet)), default=0) + 1
+        texts = {f"{get_column_letter(at + 1)}{line}": text for at, text in sorted(cells.items())}
+        row = _edited("".join(f'<c r="{name}"></c>' for name in texts), texts)
+        sheet = re.sub(r'(<dimension ref="\w+:[A-Z]+)\d+', rf"\g<1>{line}", sheet, count=1)
+        return sheet.replace("</sheetData>", f'<row r="{line}">{row}</row></sheetData>')
+
+    return _rewritten(path, {file: longer})
+
+
+def _rewritten(path: Path, edits: Mapping[str | None, Callable[[str], str]]) -> bytes:
+    """The XML of some sheets is edited: openpyxl would drop charts and stored results."""
     with (
         warnings.catch_warnings(action="ignore"),
         closing(openpyxl.load_workbook(path, read_only=True)) as book,
@@ -83,14 +101,10 @@ def with_cells(path: Path, cells: Mapping[tuple[Place, int], str]) -> bytes:
         }
     with zipfile.ZipFile(path) as old, zipfile.ZipFile(data := io.BytesIO(), "w") as new:
         for part in old.infolist():
-            content, file = old.read(part), parts.get(part.filename)
-            if own := {
-                f"{get_column_letter(at + 1)}{place.line}": text
-                for (place, at), text in cells.items()
-                if place.file == file
-            }:
-                content = _edited(content.decode(), own).encode()
-            elif cells and part.filename == "xl/workbook.xml" and b"fullCalcOnLoad" not in content:
+            content = old.read(part)
+            if edit := edits.get(parts.get(part.filename, "")):
+                content = edit(content.decode()).encode()
+            elif edits and part.filename == "xl/workbook.xml" and b"fullCalcOnLoad" not in content:
                 content = content.replace(b"<calcPr", b'<calcPr fullCalcOnLoad="1"', 1)
             new.writestr(part, content)
     return data.getvalue()
@@ -103,7 +117,7 @@ def _edited(sheet: str, texts: Mapping[str, str]) -> str:
         if re.search(r"<f[\s/>]", found[3]):
             raise ModelError(f"the cell {found[2]} holds a formula")
         attributes = re.sub(r'\st="\w+"', "", found[1])
-        if re.fullmatch(r"[-+.\de]+%?", text):
+        if re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?%?", text):
             return f"<c{attributes}><v>{Decimal(text.rstrip('%')).scaleb(-2 * text.endswith('%'))}</v></c>"
         return f'<c{attributes} t="inlineStr"><is><t>{escape(text)}</t></is></c>'
 

@@ -12,25 +12,15 @@ from typing import Any
 
 import click
 
-COMMANDS = (
-    "demo",
-    "query",
-    "diagnose",
-    "troubleshoot",
-    "diagnosability",
-    "journal",
-    "check",
-    "draw",
-    "convert",
-    "examples",
-    "cut-sets",
-    "study",
-    "evaluate",
-    "fit",
-    "discover",
-    "extract",
-    "similar",
-)
+JOBS = {
+    "Start here": ("serve", "demo", "examples"),
+    "Build a model": ("convert", "check", "draw"),
+    "Find the fault": ("diagnose", "journal", "query", "similar"),
+    "Decide what to do": ("troubleshoot", "diagnosability"),
+    "Study reliability": ("study", "cut-sets"),
+    "Learn from the plant's history": ("evaluate", "fit", "discover", "extract"),
+}
+COMMANDS = tuple(name for names in JOBS.values() for name in names)
 INTERRUPTED = 130
 
 
@@ -102,7 +92,16 @@ class _App(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, COMMANDS))
+        for job, names in JOBS.items():
+            helps = (self.get_command(ctx, name).get_short_help_str(formatter.width) for name in names)
+            with formatter.section(job):
+                formatter.write_dl(
+                    [(name.ljust(width), said) for name, said in zip(names, helps, strict=True)]
+                )
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
         if cmd_name not in COMMANDS:
             raise click.UsageError(f"no command {cmd_name!r}; choose from {', '.join(COMMANDS)}")
         module = importlib.import_module(f".{cmd_name.replace('-', '_')}", __name__)
@@ -123,7 +122,7 @@ class _App(click.Group):
 def main() -> None:
     """Fault diagnosis with causality diagrams, feedback loops included.
 
-    Start with: causalkit demo
+    To try it in a browser, run: causalkit serve boiler
     """
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # names may be in any script, the terminal not

@@ -62,17 +62,18 @@ def to_graphviz(
     `collapse` names it or is True.
     """
     _check(diagram, posterior)
-    return _Sketch(diagram, posterior, _collapsed(diagram, posterior, collapse)).graph
+    return Sketch(diagram, posterior, collapse).graph
 
 
 class Picture(Shown, graphviz.Digraph):  # type: ignore[misc]
     """A Digraph that a notebook can show where no `dot` program is installed."""
 
 
-class _Sketch:
+class Sketch:
     """Builds `graph`. Nodes go by number, since DOT reads a colon in a name as a port."""
 
-    def __init__(self, diagram: BaseDiagram, posterior: Posterior | None, collapsed: set[str]) -> None:
+    def __init__(self, diagram: BaseDiagram, posterior: Posterior | None, collapse: Collapse) -> None:
+        collapsed = _collapsed(diagram, posterior, collapse)
         self._posterior, self._events = posterior, diagram.events
         self._number: dict[Any, int] = {name: index for index, name in enumerate(diagram.events)}
         helpers = {
@@ -98,7 +99,7 @@ class _Sketch:
         self._loop = {name: index for index, loop in enumerate(diagram.loops) for name in loop}
         self._marks = _marks(posterior) if posterior is not None else {}
         self._nodes = len(self._number)
-        self._edges: list[tuple[int, int, str | None, dict[str, str | None]]] = []
+        self._edges: list[tuple[int, int, list[str], dict[str, str | None]]] = []
         self.graph = Picture(
             "diagram",
             graph_attr={
@@ -139,19 +140,28 @@ class _Sketch:
         for name, table in diagram.snapshot.tables.items():
             for parent in table.parents:
                 self._link(Link(parent, name, 1.0), ["table"])
-        self._edges += [(*ends, None, {**_LOOPED} if looped else {}) for ends, looped in self._merged.items()]
+        self._edges += [(*ends, [], {**_LOOPED} if looped else {}) for ends, looped in self._merged.items()]
         self._caption()
-        looped = sum(style.get("color") == LOOP for *_, style in self._edges)
-        is_mesh = looped > max(_FEW_LOOPED, len(self._edges) / 2) and not self._clusters
-        springs = len(self._edges) > LAYERED_EDGES * (_CLUSTERED if self._clusters else 1) or is_mesh
-        if springs:
+        if springs := self._needs_springs():
             self._spread_out()
         for cluster in self._clusters.values():
             if springs:
                 cluster.name = None
             self.graph.subgraph(cluster)
+        self._arrows(springs)
+
+    def _needs_springs(self) -> bool:
+        looped = sum(style.get("color") == LOOP for *_, style in self._edges)
+        is_mesh = looped > max(_FEW_LOOPED, len(self._edges) / 2) and not self._clusters
+        return len(self._edges) > self._most_layered() or is_mesh
+
+    def _most_layered(self) -> int:
+        return LAYERED_EDGES * (_CLUSTERED if self._clusters else 1)
+
+    def _arrows(self, springs: bool) -> None:
         # Springs would put the labels of two opposite links on the same spot, so those go by the arrowheads.
-        for tail, head, label, style in self._edges:
+        for tail, head, lines, style in self._edges:
+            label = f"<{'<BR/>'.join(map(_line, lines))}>" if lines else None
             self.graph.edge(f"n{tail}", f"n{head}", **{"headlabel" if springs else "label": label}, **style)
 
     def _spread_out(self) -> None:
@@ -252,8 +262,7 @@ class _Sketch:
             lines = [str(cause).removeprefix(f"{cause.event} ") + self._units.get(cause.event, ""), *lines]
         tail = self._gate(cause, effect) if isinstance(cause, Gate) else self._number[event_of(cause)]
         looped = _LOOPED if self._in_loop(cause, effect) else {}
-        label = f"<{'<BR/>'.join(map(_line, lines))}>" if lines else None
-        self._edges.append((tail, head, label, {"style": style, **looped}))
+        self._edges.append((tail, head, lines, {"style": style, **looped}))
 
     def _gate(self, gate: Gate, effect: str) -> int:
         if gate in self._gates:
@@ -262,7 +271,14 @@ class _Sketch:
         label = (
             f"{gate.k} of {len(gate.inputs)}" if isinstance(gate, AtLeast) else type(gate).__name__.upper()
         )
-        self._clusters.get(self._events[effect].group, self.graph).node(
+        self._gate_node(number, gate, label, self._events[effect].group)
+        for item in gate.inputs:
+            self._edge(item, number, effect, [])
+        self._gates[gate] = number
+        return number
+
+    def _gate_node(self, number: int, gate: Gate, label: str, group: str) -> None:
+        self._clusters.get(group, self.graph).node(
             f"n{number}",
             label,
             shape=_GATES[type(gate)],
@@ -273,10 +289,6 @@ class _Sketch:
             width="0.48" if isinstance(gate, Not) else f"{max(0.62, 0.11 * len(label)):.2f}",
             height="0.48",
         )
-        for item in gate.inputs:
-            self._edge(item, number, effect, [])
-        self._gates[gate] = number
-        return number
 
     def _in_loop(self, cause: Condition, effect: str) -> bool:
         if effect not in self._loop:

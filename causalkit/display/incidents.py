@@ -1,7 +1,7 @@
 """Stories and incidents: as tables, as one line each, and as a page of timelines."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from ..atomic import replacing
@@ -79,7 +79,7 @@ def write_incidents(incidents: Iterable["Incident"], path: str | os.PathLike[str
 
     check_name(path)
     parts = (
-        {"line": incident_line(one), "lanes": list(_lanes(one)), **incident_view(one, _REPORT_ROWS)._asdict()}
+        {"line": incident_line(one), "lanes": list(lanes(one)), **incident_view(one, _REPORT_ROWS)._asdict()}
         for one in incidents
     )
     with replacing(path) as draft:
@@ -87,8 +87,11 @@ def write_incidents(incidents: Iterable["Incident"], path: str | os.PathLike[str
             draft.write(piece.encode())
 
 
-def _lanes(incident: "Incident") -> Iterator[dict[str, Any]]:
-    """The rows of a timeline: each fault with the range of its onset, its alarms, and then the others."""
+def lanes(incident: "Incident") -> Iterator[dict[str, Any]]:
+    """The rows of a timeline: each fault with the range of its onset, its alarms, and then the others.
+
+    The `chains` of a row are the events that led to it.
+    """
     story = incident.diagnosis.story if incident.diagnosis else None
     causes = [cause for cause in (story.causes if story else ()) if incident.due_to(cause)]
     start, left = incident.start, dict.fromkeys(incident.alarms)
@@ -96,20 +99,27 @@ def _lanes(incident: "Incident") -> Iterator[dict[str, Any]]:
     # A hidden failure may be hours old, and must not squeeze the alarms into a corner.
     first = max(min([0.0, *(seconds_between(start, one.earliest) for one in causes)]), -max(last, 300.0))
 
-    def lane(label: str, kind: str, *times: Any) -> dict[str, Any]:
+    def lane(
+        label: str, kind: str, event: str, chains: Sequence[Sequence[str]], *times: Any
+    ) -> dict[str, Any]:
         seconds = [seconds_between(start, time) for time in times]
         at, low, high = (
             f"{100 * min(max((one - first) / (last - first), 0), 1):.1f}" for one in (seconds * 3)[:3]
         )
         when = f"{'-' if seconds[0] < 0 else '+'}{_span(abs(seconds[0]))}"
-        return {"label": label, "kind": kind, "at": at, "low": low, "high": high, "when": when}
+        place = {"at": at, "low": low, "high": high, "when": when, "seconds": seconds[0]}
+        return {"label": label, "kind": kind, "event": event, "chains": chains, **place}
 
     for cause in causes:
-        yield lane(cause.label, "fault", cause.began, cause.earliest, cause.latest)
+        yield lane(
+            cause.label, "fault", cause.fault, [[cause.fault]], cause.began, cause.earliest, cause.latest
+        )
         for alarm in incident.due_to(cause):
             left.pop(alarm, None)
-            yield lane(alarm.tag, "alarm", alarm.time)
-    yield from (lane(f"{alarm.tag} (not explained)", "other", alarm.time) for alarm in left)
+            chains = [path.events for path in cause.paths if path.symptom == alarm.event]
+            yield lane(alarm.tag, "alarm", alarm.event, chains, alarm.time)
+    for alarm in left:
+        yield lane(f"{alarm.tag} (not explained)", "other", alarm.event, [[alarm.event]], alarm.time)
 
 
 def _about(time: Any) -> str:

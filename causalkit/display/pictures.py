@@ -20,7 +20,7 @@ MOST_PARTS = 15_000
 MOST_SECONDS = 60
 _SMALLER = "draw the part that matters (ck.relevant, or --relevant), or write a .dot file"
 # A bitmap is scaled down to 8,000 pixels a side; a PDF page may not pass 200 inches.
-_ARGUMENTS = {"svg": "", "png": "-Gdpi=144 -Gsize=55,55", "pdf": "-Gsize=195,195"}
+_ARGUMENTS = {"svg": "", "json0": "", "png": "-Gdpi=144 -Gsize=55,55", "pdf": "-Gsize=195,195"}
 _RENDER = """
 import sys, pygraphviz
 graph = pygraphviz.AGraph(string=sys.stdin.buffer.read().decode())

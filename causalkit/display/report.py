@@ -58,11 +58,11 @@ def check_name(path: str | os.PathLike[str]) -> None:
 
 
 def html(template: str, **parts: object) -> str:
-    return _templates().get_template(template).render(parts)
+    return templates().get_template(template).render(parts)
 
 
 def streamed(template: str, **parts: object) -> Iterator[str]:
-    return _templates().get_template(template).generate(parts)
+    return templates().get_template(template).generate(parts)
 
 
 def parts_of(diagnosis: Diagnosis, cases: Sequence[PastCase] | None = None) -> dict[str, object]:
@@ -111,13 +111,13 @@ def figure(posterior: Posterior) -> dict[str, object]:
 
 
 @cache
-def _templates() -> jinja2.Environment:
-    templates = jinja2.Environment(
+def templates() -> jinja2.Environment:
+    found = jinja2.Environment(
         loader=jinja2.PackageLoader("causalkit.display", "."),
         autoescape=True,
         finalize=lambda value: value if isinstance(value, Markup) else text.printable(value),
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters.update(chance=text.chance)
-    return templates
+    found.filters.update(chance=text.chance)
+    return found

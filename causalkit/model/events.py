@@ -94,6 +94,11 @@ class Event:
     def abnormal(self) -> list[int]:
         return [state for state in range(self.size) if state != self.normal]
 
+    @property
+    def ascending(self) -> list[int]:
+        """Its states as they are listed, but those of a reading from its lowest interval to its highest."""
+        return [*map(self._state, range(self.size))]
+
     def label(self, state: int) -> str:
         """The event in a state, as a user would type it: `wear`, `valve = shut`, `temp > 80 °C`."""
         if not self.states:
@@ -119,7 +124,7 @@ class Event:
         import numpy as np
 
         edges = [np.nextafter(cut.value, np.inf) if cut.strict else cut.value for cut in self.cuts]
-        return np.array([*map(self._state, range(self.size))])[np.searchsorted(edges, readings, side="right")]
+        return np.array(self.ascending)[np.searchsorted(edges, readings, side="right")]
 
     def passed(self, state: int) -> Compare:
         """The furthest threshold that a reading has passed, on its way from normal to an abnormal state."""

@@ -1,0 +1,109 @@
+"""Where each event, gate, group and arrow of a diagram lies, for a page that draws and shades it itself."""
+
+import json
+import textwrap
+from typing import Any
+
+from rich.cells import cell_len, set_cell_size
+
+from ..model import BaseDiagram, Event, Gate
+from . import text
+from .graph import LAYERED_EDGES, LOOP, Collapse, Sketch
+from .pictures import render
+
+_POINTS = 72
+"""In an inch. A point is a pixel on the page."""
+_NAME, _DESCRIPTION = 16, 24
+"""The letters of a line."""
+_LETTER, _SMALL_LETTER, _LINE, _SMALL_LINE = 8.0, 5.9, 16, 13
+_NARROWEST, _MARGIN, _FIGURE = 104, 20, 29
+_MOST_LAYERED = 2500
+
+
+def layout(diagram: BaseDiagram, collapse: Collapse = ()) -> dict[str, Any]:
+    """The `nodes`, `edges` and `groups` of the picture, in pixels from its top left corner.
+
+    No size depends on a probability or an observation, so one layout serves every query.
+    """
+    cards = _Cards(diagram, collapse)
+    placed = json.loads(render(cards.graph, "json0"))
+    left, bottom, right, top = map(float, placed["bb"].split(","))
+
+    def point(pair: str) -> list[float]:
+        x, y = pair.split(",")[-2:]
+        return [round(float(x) - left, 1), round(top - float(y), 1)]
+
+    nodes, groups, edges, names = [], [], [], list(diagram.groups)
+    for one in placed.get("objects", ()):
+        if "pos" in one:
+            nodes.append({"id": one["name"], "at": point(one["pos"]), **cards.nodes[one["name"]]})
+        elif one["name"].startswith("cluster_") and one.get("nodes"):
+            x, y, x_end, y_end = one["bb"].split(",")
+            corners = {"from": point(f"{x},{y_end}"), "to": point(f"{x_end},{y}")}
+            groups.append({"group": names[int(one["name"].removeprefix("cluster_"))], **corners})
+    for one in placed.get("edges", ()):
+        if "pos" in one:
+            tip, *curve = map(point, one["pos"].split(";")[0].split())
+            edges.append({"curve": curve, "tip": tip, **cards.edges[int(one["id"])]})
+    return {"size": [right - left, top - bottom], "nodes": nodes, "edges": edges, "groups": groups}
+
+
+class _Cards(Sketch):
+    """Graphviz gets empty boxes of the right size. What they say is kept in `nodes` and `edges`."""
+
+    def __init__(self, diagram: BaseDiagram, collapse: Collapse) -> None:
+        self.nodes: dict[str, dict[str, Any]] = {}
+        self.edges: list[dict[str, Any]] = []
+        super().__init__(diagram, None, collapse)
+        self.graph.graph_attr.update(nodesep="0.14", ranksep="0.42", newrank="true")
+        if len(self.edges) > LAYERED_EDGES:  # fewer rounds of untangling, and no detours for arrows
+            self.graph.graph_attr.update(nslimit="1", nslimit1="2", mclimit="0.2", splines="line")
+
+    def _most_layered(self) -> int:
+        return _MOST_LAYERED
+
+    def _event(self, event: Event, leak: list[str]) -> None:
+        card = _card(event.name, event.description) | {"kind": event.role, "event": event.name}
+        self._box(self._number[event.name], event.group, card)
+
+    def _group(self, group: str, members: list[Event]) -> None:
+        card = _card(group, text.counted(len(members), "event"))
+        card["size"][0] = max(card["size"][0], 2 * _NARROWEST)  # for the name of its likeliest fault
+        card |= {"kind": "group", "group": group, "members": [one.name for one in members]}
+        self._box(self._number[members[0].name], "", card)
+
+    def _gate_node(self, number: int, gate: Gate, label: str, group: str) -> None:
+        self._box(number, group, {"kind": "gate", "lines": [label], "size": [14 + 7 * len(label), 20]})
+
+    def _box(self, number: int, group: str, node: dict[str, Any]) -> None:
+        self.nodes[f"n{number}"] = node
+        width, height = (f"{side / _POINTS:.3f}" for side in node["size"])
+        self._clusters.get(group, self.graph).node(
+            f"n{number}", "", shape="box", fixedsize="true", width=width, height=height
+        )
+
+    def _arrows(self, springs: bool) -> None:
+        for at, (tail, head, lines, style) in enumerate(self._edges):
+            self.graph.edge(f"n{tail}", f"n{head}", id=str(at))
+            ends = {"tail": f"n{tail}", "head": f"n{head}"}
+            self.edges.append({**ends, "lines": lines, "looped": style.get("color") == LOOP})
+
+    def _caption(self) -> None:
+        """The page has a legend."""
+
+
+def _card(name: str, description: str) -> dict[str, Any]:
+    lines = textwrap.wrap(text.printable(name), _NAME, break_on_hyphens=False, break_long_words=False)
+    lines = [_cut(line, 2 * _NAME) for line in [*lines[:2], *[" ".join(lines[2:])] * bool(lines[2:])]]
+    notes = textwrap.wrap(text.printable(description), _DESCRIPTION, max_lines=2, placeholder="…")
+    widths = [
+        *(_LETTER * cell_len(line) for line in lines),
+        *(_SMALL_LETTER * cell_len(one) for one in notes),
+    ]
+    size = [round(max([_NARROWEST - _MARGIN, *widths])) + _MARGIN, _FIGURE + _LINE * len(lines)]
+    size[1] += _SMALL_LINE * len(notes)
+    return {"lines": lines, "notes": notes, "size": size}
+
+
+def _cut(line: str, cells: int) -> str:
+    return line if cell_len(line) <= cells else f"{set_cell_size(line, cells - 1)}…"

@@ -1,0 +1,104 @@
+"""Past cases on the Diagnose page: the similar ones, their details as evidence, and adding a solved one."""
+
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ..adapters.cases import CaseBase, CaseEvidence, Matches
+from ..adapters.cases.columns import key
+from ..adapters.tables import write_table
+from ..adapters.tables.appending import with_row
+from ..display.text import value_text
+from ..model import CausalKitError, EvidenceError
+from .files import Files, version, write_unchanged
+from .request import Messages, Request
+
+_MOST_CHOICES = 30
+
+
+def details(request: Request) -> list[dict[str, Any]]:
+    """What the cases record and the model lacks, with the values to choose from."""
+    base = _base(request.files)
+    return [
+        {"name": name, "choices": [value_text(column.plain(one)) for one in column.levels[1][:_MOST_CHOICES]]}
+        if column.kind == "text"
+        else {"name": name, "choices": []}
+        for name, column in (base.table.attributes.items() if base else ())
+        if request.diagram.find(name) is None
+    ]
+
+
+def sources(request: Request) -> list[CaseEvidence]:
+    base = request["details"] and _base(request.files)
+    return [_source(base, tuple(map(tuple, request["details"])))] if base else []
+
+
+def similar(request: Request) -> Matches | None:
+    if not (request.evidence or request["details"]) or not (base := _base(request.files)):
+        return None
+    return _source(base, tuple(map(tuple, request["details"] or ()))).similar(request.evidence)
+
+
+def add_case(request: Request) -> Messages:
+    """Add a row to the table, and leave the rest of its file as it is."""
+    files, diagram = request.files, request.diagram
+    if not (files.cases and files.may_write(files.cases)):
+        raise CausalKitError("there is no table to add to; start the workbench with --cases FILE.csv")
+    if not (fault := str(request["fault"] or "").strip()):
+        raise EvidenceError("say which fault was found")
+    read, base = version(files.cases), _base(files)
+    if base is None:  # a new table has room for whatever a later case may observe
+        columns = {
+            name: name for name, one in diagram.events.items() if one.role != "fault" and not one.part_of
+        }
+    else:
+        columns = {diagram.find(name) or name: name for name in base.table.attributes}
+    seen = request.evidence | dict(request["details"] or ())
+    # An interval of a reading has no place in a column of numbers.
+    vague = {
+        name for name, one in request.evidence.items() if diagram.events[name].cuts and isinstance(one, str)
+    }
+    row = {columns[name]: value for name, value in seen.items() if name in columns and name not in vague}
+    if not row:
+        raise EvidenceError(f"{files.cases.name} has no column for anything that was observed")
+    trial = request.scratch / files.cases.name
+    if base is None:
+        write_table(pd.DataFrame([{"id": 1, **dict.fromkeys(columns), **row, files.decision: fault}]), trial)
+    else:
+        _append(files, row, fault, trial)
+    write_unchanged(files.cases, trial.read_bytes(), read)
+    yield {"added": len(base or ()) + 1, "leftOut": [name for name in seen if columns.get(name) not in row]}
+
+
+def _append(files: Files, row: dict[str, Any], fault: str, trial: Path) -> None:
+    """Write the longer table to `trial`, and make sure that it reads as it should."""
+    assert files.cases
+    base = CaseBase(files.cases, files.decision, encoding=files.encoding)
+    case = row | {str(base.decision): fault}
+    case_id, label = base.retain(case), base.table.ids.name
+    if trial.suffix.lower() == ".parquet":
+        return base.save(trial)
+    trial.write_bytes(with_row(files.cases, files.encoding, case | ({str(label): case_id} if label else {})))
+    written = CaseBase(trial, files.decision, encoding=files.encoding).table
+    if len(written) != len(base):
+        raise CausalKitError(f"no row can be added below the totals of {trial.name}; remove those")
+    for name in row:
+        if key(written.attributes[name].cells()[-1]) != key(base.table.attributes[name].cells()[-1]):
+            raise CausalKitError(f"{row[name]!r} would read as something else in the column {name!r}")
+
+
+def _base(files: Files) -> CaseBase | None:
+    return _loaded(files, version(files.cases)) if files.cases and files.cases.exists() else None
+
+
+@lru_cache(1)
+def _loaded(files: Files, _version: str) -> CaseBase:
+    assert files.cases
+    return CaseBase(files.cases, files.decision, encoding=files.encoding)
+
+
+@lru_cache(8)
+def _source(base: CaseBase, details: tuple[tuple[str, str], ...]) -> CaseEvidence:
+    return CaseEvidence(base, dict(details))

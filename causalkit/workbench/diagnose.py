@@ -1,0 +1,150 @@
+"""The Diagnose page. Its answer comes in parts, the quickest first."""
+
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ..data.observations import observations
+from ..diagnosis import Diagnosis, diagnose, relevant, troubleshoot, what_if
+from ..diagnosis.dialogue import with_plan
+from ..diagnosis.repair.planning import has_repairs
+from ..display import text
+from ..display.diagnosis import decision, detail_tables
+from ..display.flowchart import write_plan
+from ..display.graph import shade
+from ..display.layout import layout
+from ..display.pictures import draw
+from ..display.repair import percent, what_if_view
+from ..display.report import PICTURE_EVENTS, write_report
+from ..display.tables import View, case_table
+from ..inference import Posterior, query
+from ..model import BaseDiagram, TooLarge
+from . import cases
+from .request import Messages, Request, html, shown
+
+_FAULTS, _ROWS, _PRINTED_STEPS = 8, 6, 25
+_SHADING_SECONDS = 5
+"""For the events that the diagnosis does not need."""
+
+
+def asked(request: Request) -> dict[str, Any]:
+    """The case, as the keywords of a query."""
+    return {"evidence": request.evidence, "sources": cases.sources(request)}
+
+
+def diagnosis(request: Request) -> Messages:
+    diagram, case, fix = request.diagram, asked(request), request["fix"]
+    everything = None
+    with suppress(TooLarge):
+        everything = query(diagram, method="exact", seconds=_SHADING_SECONDS, **case)
+        if not fix:
+            yield {"shading": shading(everything)}
+    # A plan chooses its own checks, so weighing every one can wait.
+    found = diagnose(diagram, tests=() if has_repairs(diagram) or not case["evidence"] else None, **case)
+    if everything is None and not fix:
+        yield {"shading": shading(found.posterior)}
+    yield _verdict(found)
+    if fix:
+        after = what_if(diagram, fix=fix, targets=list(everything or found.posterior), **case)
+        facts, tables = what_if_view(after, _ROWS)
+        clears = [fact for fact in facts if fact[0] == "Clears"]
+        yield {"shading": shading(after), "panels": {"what-if": shown(View(clears, tables))}}
+    if request["focus"]:
+        yield {"layout": layout(_part(request, found))}
+    if case["evidence"]:
+        found = with_plan(found)
+        if has_repairs(diagram) and not found.plan:
+            found = replace(diagnose(diagram, **case), notes=found.notes)
+        step = (
+            found.plan.next if found.plan else None if found.settled else next(iter(found.next_tests), None)
+        )
+        [advice] = [card for card in decision(found) if card.heading == "What to do next"]
+        details = View(text.facts(found.faults, found.notes)[1:], detail_tables(found, _ROWS))
+        yield {"panels": {"next": html("next.html", card=advice, step=step), "method": shown(details)}}
+    if (matches := cases.similar(request)) is not None:
+        yield {"panels": {"similar": html("similar.html", matches=matches, table=case_table(matches))}}
+
+
+def shading(posterior: Posterior) -> list[tuple[str, dict[str, Any]]]:
+    """For each event its colour, the figure on it, and the probability of each state."""
+    found, is_estimate = [], posterior.method != "exact"
+    seen = observations(posterior.diagram, posterior.evidence.items())[1]
+    for name in posterior:
+        event = posterior.diagram.events[name]
+        shares = [posterior.belief(name, state)[0] for state in range(event.size)]
+        # A circumstance is never abnormal, so its figure is that of being true, or of its likeliest state.
+        states = event.abnormal if event.role != "context" else range(not event.states, event.size)
+        state, abnormal = max(states, key=shares.__getitem__), posterior.abnormal(name)
+        label = f"{event.states[state]} {event.unit}".rstrip() if event.states else "" if state else "no"
+        look = {
+            "abnormal": abnormal,
+            "fill": shade(abnormal),
+            "figure": f"{label} {share(shares[state], is_estimate)}".lstrip(),
+            "states": [[one, share(one, is_estimate)] for one in shares],
+            "seen": seen.get(name),
+        }
+        found.append((name, look))
+    return found
+
+
+def share(probability: float, is_estimate: bool) -> str:
+    """As `percent`, but an exact probability keeps its digits however small it is.
+
+    >>> [share(one, False) for one in (0.374, 0.0042, 3.1e-6)], share(0.374, True)
+    (['37%', '0.42%', '3.1e-06'], '≈37%')
+    """
+    if is_estimate or not 1e-15 < probability < 0.01:
+        said = percent(probability, is_estimate)
+        return "≈" * (is_estimate and said[0].isdigit()) + said
+    return f"{100 * probability:.2g}%" if probability >= 1e-4 else text.chance(probability, 2)
+
+
+def _verdict(found: Diagnosis) -> dict[str, Any]:
+    events, is_estimate = found.faults.diagram.events, found.faults.method != "exact"
+    faults = sorted(
+        (
+            (part.belief(name, state)[0], events[name].label(state), events[name])
+            for part in (found.faults, found.caused_faults)
+            for name in list(part)[:_FAULTS]
+            for state in events[name].abnormal
+        ),
+        key=lambda one: -one[0],
+    )
+    has_evidence = bool(found.faults.evidence)
+    explanations = found.explanations if has_evidence else ()
+    parts = {
+        "cards": [card for card in decision(found) if has_evidence and card.heading != "What to do next"],
+        "faults": [(*one, share(one[0], is_estimate)) for one in faults[:_FAULTS] if one[0]],
+        "explanations": [(one, share(one.probability or one.odds, False)) for one in explanations],
+    }
+    return {
+        "panels": {name: html(f"{name}.html", **parts) for name in ("verdict", "faults", "explanations")},
+        "paths": [[path.events for path in one.paths] for one in explanations],
+        "suspect": found.suspect,
+    }
+
+
+def _part(request: Request, found: Diagnosis) -> BaseDiagram:
+    if not (request["focus"] and found.faults.evidence):
+        return request.diagram
+    return relevant(request.diagram, limit=PICTURE_EVENTS // 2, posterior=found.posterior, whole=True)
+
+
+def diagnosis_file(request: Request) -> Messages:
+    """The report, the troubleshooting tree or the shaded picture."""
+    diagram, case, what = request.diagram, asked(request), request["what"]
+
+    def write(path: Path) -> None:
+        if what == "tree":
+            steps = None if path.suffix == ".html" else _PRINTED_STEPS
+            return write_plan(troubleshoot(diagram, steps=steps, **case), path)
+        found = diagnose(diagram, **case)
+        if what == "report":
+            similar = cases.similar(request)
+            return write_report(found, path, title=request.title("Diagnosis"), cases=similar)
+        part, collapse = _part(request, found), () if request["focus"] else request["collapse"] or ()
+        after = request["fix"] and what_if(diagram, fix=request["fix"], targets=list(found.posterior), **case)
+        draw(part, path, after or found.posterior, collapse=collapse)
+
+    yield request.download({"tree": "-tree", "report": "-diagnosis"}.get(what, "-picture"), write)

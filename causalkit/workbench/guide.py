@@ -1,0 +1,58 @@
+"""The Guide page: a `Dialogue`, rebuilt from the answers that the page has kept."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any, TypeAlias
+
+from ..diagnosis import Dialogue
+from ..display.diagnosis import decision
+from ..display.repair import problem_text
+from ..display.text import value_text
+from ..model import EvidenceError
+from .diagnose import asked
+from .request import Messages, Model, Request, html
+
+_Answer: TypeAlias = Sequence[str]
+"""The kind of a step, its event, and its result: "check", "repair" or "skip"."""
+
+
+def step(request: Request) -> Messages:
+    case = asked(request)
+    dialogue, taken = _begun(request.model, tuple(case["evidence"].items()), tuple(case["sources"]))
+    answers: list[_Answer] = request["answers"] or []
+    while taken != answers[: len(taken)]:
+        dialogue.undo()
+        taken.pop()
+    for answer in answers[len(taken) :]:
+        _take(dialogue, *answer)
+        taken.append(answer)
+    found, todo = dialogue.diagnosis, dialogue.next
+    parts: dict[str, Any] = {
+        "dialogue": dialogue,
+        "event": todo and dialogue.diagram.events[todo.event],
+        "problem": dialogue.plan and problem_text(dialogue.plan),
+        "cards": {card.heading.split()[-1]: card for card in decision(found)},
+    }
+    seen = [[name, _typed(value)] for name, value in found.faults.evidence.items() if isinstance(name, str)]
+    yield {"html": html("step.html", **parts), "evidence": seen, "suspect": found.suspect}
+
+
+@lru_cache(8)
+def _begun(
+    model: Model, evidence: tuple[tuple[Any, Any], ...], sources: tuple[Any, ...]
+) -> tuple[Dialogue, list[_Answer]]:
+    """A dialogue with the answers that it has taken, so that the next request need not repeat them."""
+    return Dialogue(model.diagram, dict(evidence), sources=sources), []
+
+
+def _take(dialogue: Dialogue, kind: str, event: str, result: str) -> None:
+    if kind == "check":
+        dialogue.observe({event: result})
+    elif kind == "repair":
+        dialogue.repair(event, helped=result == "yes")
+    elif not dialogue.skip():
+        raise EvidenceError("there is no step left to skip")
+
+
+def _typed(value: object) -> str:
+    return ("no", "yes")[value] if isinstance(value, bool) else value_text(value)

@@ -1,0 +1,229 @@
+// The diagram on a page: drawing a layout, shading it, and moving about in it.
+
+import { $, $$, counted, html, onClick, say, svg } from "./dom.js";
+import { attachFinder } from "./finder.js";
+import { Lane } from "./jobs.js";
+import { model } from "./state.js";
+import { Viewport } from "./viewport.js";
+
+const MOST_EXPANDED = 200; // events; a larger diagram starts with its groups collapsed
+const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
+
+export class Diagram {
+  collapsed = null;
+  #lane = new Lane("Laying out the diagram");
+  #nodes = [];
+  #byEvent = new Map();
+  #looks = new Map();
+  #paths = [];
+  #drawn = "";
+
+  /** `open(name, element)` is called when an event is clicked or found. */
+  constructor(stage, open = () => {}) {
+    stage.append($("#stage").content.cloneNode(true));
+    Object.assign(this, { stage, open, svg: $("svg", stage), view: new Viewport($("svg", stage)) });
+    attachFinder($(".finder", stage), (name) => this.reveal(name));
+    onClick(stage, "[data-zoom]", ({ dataset }) => (dataset.zoom === "fit" ? this.view.fit() : this.view.zoom(+dataset.zoom)));
+    this.svg.addEventListener("keydown", (key) => this.#onKey(key));
+  }
+
+  /** Fetch the layout of the whole model. */
+  async load() {
+    if (!this.collapsed && model.events.size) {
+      this.collapsed = new Set(model.events.size > MOST_EXPANDED ? model.groups : []);
+    }
+    this.#listGroups();
+    const outcome = await this.#lane.run("picture", { collapse: this.collapse }, ({ layout }) => this.draw(layout));
+    if (outcome) say($(".hint", this.stage), outcome.error && `No picture. ${outcome.error}`);
+    if (outcome?.error) this.draw({ size: [1, 1], nodes: [], edges: [], groups: [] });
+  }
+
+  get collapse() {
+    return model.groups.filter((group) => this.collapsed?.has(group));
+  }
+
+  draw(layout) {
+    if (this.#drawn === (this.#drawn = JSON.stringify(layout))) return;
+    const byId = new Map(layout.nodes.map((node) => [node.id, Object.assign(node, { out: [], edges: [] })]));
+    for (const edge of layout.edges) {
+      Object.assign(edge, { to: byId.get(edge.head), element: drawEdge(edge) });
+      byId.get(edge.tail).out.push(edge);
+      for (const end of [edge.tail, edge.head]) byId.get(end).edges.push(edge);
+    }
+    this.#nodes = layout.nodes.filter((node) => node.kind !== "gate");
+    this.#byEvent = new Map(this.#nodes.flatMap((node) => (node.members ?? [node.event]).map((name) => [name, node])));
+    const parts = document.createDocumentFragment();
+    for (const group of layout.groups) parts.append(drawGroup(group, () => this.#toggle(group.group)));
+    for (const edge of layout.edges) parts.append(edge.element);
+    for (const node of layout.nodes) parts.append((node.element = this.#drawNode(node)));
+    $("g", this.svg).replaceChildren(parts);
+    this.#nodes[0]?.element.setAttribute("tabindex", 0);
+    this.view.resize(layout.size);
+    this.shade(this.#looks);
+    this.trace(this.#paths);
+  }
+
+  /** `looks` maps an event to its {fill, abnormal, figure, mark}, any of which may be missing. */
+  shade(looks) {
+    this.#looks = looks;
+    for (const node of this.#nodes) {
+      const { fill = "", abnormal = 0, figure = "", mark = "" } = node.members ? summary(node, looks) : looks.get(node.event) ?? {};
+      if (node.look === (node.look = [fill, abnormal.toFixed(2), figure, mark].join())) continue;
+      const room = Math.floor((node.size[0] - 12) / 6.6);
+      node.box.style.fill = fill;
+      node.meter.setAttribute("width", mark ? 0 : abnormal * (node.size[0] - 16));
+      node.figure.textContent = figure.length > room ? `${figure.slice(0, room - 7)}… ${figure.slice(-5)}` : figure;
+      node.element.dataset.mark = mark;
+      node.element.ariaLabel = [node.event ?? `Group ${node.group}`, ...node.notes, figure].filter(Boolean).join(", ");
+    }
+  }
+
+  /** Pick out chains of events and the arrows between them. The rest fades. */
+  trace(paths) {
+    this.#paths = paths;
+    $$(".traced", this.svg).forEach((one) => one.classList.remove("traced"));
+    const traced = new Set();
+    const follow = (node, goal) =>
+      node.out.filter((edge) => edge.to === goal || (edge.to.kind === "gate" && follow(edge.to, goal)))
+        .map((edge) => traced.add(edge).add(edge.to)).length;
+    for (const path of paths) {
+      const nodes = path.map((name) => this.#byEvent.get(name)).filter(Boolean);
+      nodes.forEach((node, at) => traced.add(node) && at && nodes[at - 1] !== node && follow(nodes[at - 1], node));
+    }
+    traced.forEach((one) => one.element.classList.add("traced"));
+    this.svg.classList.toggle("tracing", traced.size > 0);
+  }
+
+  /** Zoom to these events. */
+  frame(names) {
+    const nodes = names.map((name) => this.#byEvent.get(name)).filter(Boolean);
+    if (nodes.length) this.view.frame(nodes);
+  }
+
+  /** Bring an event into view, opening its group if need be, and open it. */
+  async reveal(name) {
+    if (this.#byEvent.get(name)?.members) await this.#toggle(this.#byEvent.get(name).group);
+    const node = this.#byEvent.get(name);
+    if (node) this.#focus(node);
+    this.open(name, node?.element);
+  }
+
+  #focus(node) {
+    $("[tabindex='0']", this.svg)?.setAttribute("tabindex", -1);
+    node.element.setAttribute("tabindex", 0);
+    this.view.show(node);
+    node.element.focus({ preventScroll: true });
+  }
+
+  #activate(node) {
+    if (node.members) return this.#toggle(node.group).then(() => this.frame(node.members));
+    this.open(node.event, node.element);
+  }
+
+  #toggle(group) {
+    if (!this.collapsed.delete(group)) this.collapsed.add(group);
+    return this.load();
+  }
+
+  #listGroups() {
+    const menu = $(".groups", this.stage);
+    const all = (label, groups) => html("button", { onclick: () => ((this.collapsed = new Set(groups)), this.load()) }, label);
+    const box = (group) => html("label", {}, html("input", { type: "checkbox", onchange: () => this.#toggle(group) }), group);
+    menu.hidden = !model.groups.length;
+    if (menu.listed !== (menu.listed = model.groups)) {
+      $("div", menu).replaceChildren(all("Expand all", []), all("Collapse all", model.groups), ...model.groups.map(box));
+    }
+    $$("input", menu).forEach((input, at) => (input.checked = !this.collapsed?.has(model.groups[at])));
+  }
+
+  #drawNode(node) {
+    const [[x, y], [width, height]] = [node.at, node.size];
+    const round = { effect: 14, context: 14, gate: 10 }[node.kind] ?? 2;
+    const text = (line, top, kind) => svg("text", { x: width / 2, y: top, class: kind }, line);
+    const place = { class: `node ${node.kind}`, transform: `translate(${x - width / 2} ${y - height / 2})` };
+    node.box = svg("rect", { class: "box", width, height, rx: round });
+    if (node.kind === "gate") return svg("g", place, node.box, text(node.lines[0], 14));
+    node.meter = svg("rect", { class: "meter", x: 8, y: height - 7, height: 3 });
+    node.figure = text("", height - 11, "figure");
+    const near = (isOn) => () => node.edges.forEach((edge) => edge.element.classList.toggle("near", isOn));
+    const events = { onpointerenter: near(true), onpointerleave: near(false), onclick: () => this.#activate(node) };
+    const element = svg(
+      "g",
+      { ...place, ...events, role: "button", tabindex: -1, "data-event": node.event, "data-group": node.group },
+      svg("title", {}, node.members ? "Click to expand" : [node.event, model.events.get(node.event)?.description].join("\n")),
+      node.members && svg("rect", { class: "box", x: 5, y: 5, width, height, rx: round }),
+      node.box,
+      node.kind === "fault" && svg("rect", { class: "stripe", width: 5, height }),
+      node.lines.map((line, at) => text(line, 19 + 16 * at, "name")),
+      node.notes.map((line, at) => text(line, 16 + 16 * node.lines.length + 13 * at, "note")),
+      node.figure,
+      node.meter,
+    );
+    element.addEventListener("focus", near(true));
+    element.addEventListener("blur", near(false));
+    return element;
+  }
+
+  #onKey(key) {
+    const from = this.#nodes.find((node) => node.element === key.target);
+    if (!from || key.ctrlKey || key.metaKey || key.altKey) return;
+    if (key.key in ARROWS) {
+      const [dx, dy] = ARROWS[key.key];
+      if (key.shiftKey) this.view.pan(-80 * dx, -80 * dy);
+      else this.#focus(neighbour(this.#nodes, from, dx, dy));
+    } else if (key.key === "Enter" || key.key === " ") this.#activate(from);
+    else if ("+=-".includes(key.key)) this.view.zoom(key.key === "-" ? 0.77 : 1.3);
+    else if (key.key === "0") this.view.fit();
+    else return;
+    key.preventDefault();
+  }
+}
+
+/** The nearest node in a direction, where a step aside counts double. */
+function neighbour(nodes, from, dx, dy) {
+  const distance = ({ at }) => {
+    const [x, y] = [at[0] - from.at[0], at[1] - from.at[1]];
+    return x * dx + y * dy > 8 ? x * dx + y * dy + 2 * Math.abs(x * dy + y * dx) : Infinity;
+  };
+  return nodes.reduce((best, node) => (distance(node) < distance(best) ? node : best), from);
+}
+
+/** A collapsed group shows its likeliest fault, and the outline of what is seen in it. */
+function summary({ members }, looks) {
+  const known = members.filter((name) => looks.has(name));
+  const abnormal = (name) => looks.get(name).abnormal ?? 0;
+  const worst = (names) => names.reduce((best, name) => (abnormal(name) > abnormal(best) ? name : best), names[0]);
+  const seen = known.filter((name) => looks.get(name).mark === "seen");
+  const fault = worst(known.filter((name) => model.events.get(name)?.isFault && looks.get(name).figure));
+  const figure = fault ? `${fault} ${looks.get(fault).figure}` : seen.length ? `${counted(seen.length, "event")} seen` : "";
+  return { fill: looks.get(worst(known))?.fill, abnormal: fault ? abnormal(fault) : 0, figure, mark: seen.length ? "seen" : "" };
+}
+
+function drawEdge({ curve, tip, lines, looped }) {
+  const [end, middle] = [curve.at(-1), halfway(curve)];
+  const angle = (Math.atan2(tip[1] - end[1], tip[0] - end[0]) * 180) / Math.PI;
+  return svg(
+    "g",
+    { class: looped ? "edge looped" : "edge" },
+    svg("path", { d: `M${curve[0]} C${curve.slice(1).join(" ")}` }),
+    svg("polygon", { points: "0,0 -11,-4 -11,4", transform: `translate(${tip}) rotate(${angle})` }),
+    lines.map((line, at) => svg("text", { x: middle[0], y: middle[1] - 3 + 11 * (at + 1 - lines.length) }, line)),
+  );
+}
+
+/** The middle of a chain of cubic curves, by their number. */
+function halfway(curve) {
+  const at = (curve.length - 1) / 2;
+  if (Number.isInteger(at)) return curve[at];
+  const [a, b, c, d] = curve.slice(at - 1.5);
+  return [0, 1].map((axis) => (a[axis] + 3 * b[axis] + 3 * c[axis] + d[axis]) / 8);
+}
+
+function drawGroup({ group, from: [x, y], to }, collapse) {
+  return svg(
+    "g",
+    { class: "cluster" },
+    svg("rect", { x, y, width: to[0] - x, height: to[1] - y, rx: 10 }),
+    svg("text", { x: x + 10, y: y + 19, onclick: collapse, "data-group": group }, svg("title", {}, "Click to collapse"), `▾ ${group}`),
+  );
+}
