@@ -12,7 +12,7 @@ from .text import Belief, counted
 
 if TYPE_CHECKING:
     from ..diagnosis.journals import Incident
-    from ..diagnosis.results import Story
+    from ..diagnosis.results import Path, Story
 
 _MOST_PATHS, _REPORT_ROWS = 12, 8
 
@@ -90,7 +90,7 @@ def write_incidents(incidents: Iterable["Incident"], path: str | os.PathLike[str
 def lanes(incident: "Incident") -> Iterator[dict[str, Any]]:
     """The rows of a timeline: each fault with the range of its onset, its alarms, and then the others.
 
-    The `chains` of a row are the events that led to it.
+    The `paths` of a row are those that led to it.
     """
     story = incident.diagnosis.story if incident.diagnosis else None
     causes = [cause for cause in (story.causes if story else ()) if incident.due_to(cause)]
@@ -99,27 +99,23 @@ def lanes(incident: "Incident") -> Iterator[dict[str, Any]]:
     # A hidden failure may be hours old, and must not squeeze the alarms into a corner.
     first = max(min([0.0, *(seconds_between(start, one.earliest) for one in causes)]), -max(last, 300.0))
 
-    def lane(
-        label: str, kind: str, event: str, chains: Sequence[Sequence[str]], *times: Any
-    ) -> dict[str, Any]:
+    def lane(label: str, kind: str, event: str, paths: Sequence["Path"], *times: Any) -> dict[str, Any]:
         seconds = [seconds_between(start, time) for time in times]
         at, low, high = (
             f"{100 * min(max((one - first) / (last - first), 0), 1):.1f}" for one in (seconds * 3)[:3]
         )
         when = f"{'-' if seconds[0] < 0 else '+'}{_span(abs(seconds[0]))}"
         place = {"at": at, "low": low, "high": high, "when": when, "seconds": seconds[0]}
-        return {"label": label, "kind": kind, "event": event, "chains": chains, **place}
+        return {"label": label, "kind": kind, "event": event, "paths": paths, **place}
 
     for cause in causes:
-        yield lane(
-            cause.label, "fault", cause.fault, [[cause.fault]], cause.began, cause.earliest, cause.latest
-        )
+        yield lane(cause.label, "fault", cause.fault, [], cause.began, cause.earliest, cause.latest)
         for alarm in incident.due_to(cause):
             left.pop(alarm, None)
-            chains = [path.events for path in cause.paths if path.symptom == alarm.event]
-            yield lane(alarm.tag, "alarm", alarm.event, chains, alarm.time)
+            paths = [path for path in cause.paths if path.symptom == alarm.event]
+            yield lane(alarm.tag, "alarm", alarm.event, paths, alarm.time)
     for alarm in left:
-        yield lane(f"{alarm.tag} (not explained)", "other", alarm.event, [[alarm.event]], alarm.time)
+        yield lane(f"{alarm.tag} (not explained)", "other", alarm.event, [], alarm.time)
 
 
 def _about(time: Any) -> str:

@@ -2,8 +2,9 @@
 
 import json
 import textwrap
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+import networkx as nx
 from rich.cells import cell_len, set_cell_size
 
 from ..model import BaseDiagram, Event, Gate
@@ -11,21 +12,27 @@ from . import text
 from .graph import LAYERED_EDGES, LOOP, Collapse, Sketch
 from .pictures import render
 
+if TYPE_CHECKING:
+    from ..diagnosis.results import Path
+
 _POINTS = 72
 """In an inch. A point is a pixel on the page."""
 _NAME, _DESCRIPTION = 16, 24
 """The letters of a line."""
-_LETTER, _SMALL_LETTER, _LINE, _SMALL_LINE = 8.0, 5.9, 16, 13
+_LETTER, _SMALL_LETTER, _LINE, _SMALL_LINE = 7.8, 5.6, 16, 13
 _NARROWEST, _MARGIN, _FIGURE = 104, 20, 29
-_MOST_LAYERED = 2500
+_FITS = 700
+"""The pixels that a window is likely to be high."""
+_MOST_LAYERED, _MOST_STARTS = 2500, 60
 
 
-def layout(diagram: BaseDiagram, collapse: Collapse = ()) -> dict[str, Any]:
+def layout(diagram: BaseDiagram, collapse: Collapse = (), is_downward: bool = False) -> dict[str, Any]:
     """The `nodes`, `edges` and `groups` of the picture, in pixels from its top left corner.
 
     No size depends on a probability or an observation, so one layout serves every query.
     """
     cards = _Cards(diagram, collapse)
+    cards.graph.graph_attr.update(rankdir="TB" if is_downward else "LR")
     placed = json.loads(render(cards.graph, "json0"))
     left, bottom, right, top = map(float, placed["bb"].split(","))
 
@@ -44,8 +51,31 @@ def layout(diagram: BaseDiagram, collapse: Collapse = ()) -> dict[str, Any]:
     for one in placed.get("edges", ()):
         if "pos" in one:
             tip, *curve = map(point, one["pos"].split(";")[0].split())
+            curve = curve[::-1] if one.get("dir") == "back" else curve
             edges.append({"curve": curve, "tip": tip, **cards.edges[int(one["id"])]})
-    return {"size": [right - left, top - bottom], "nodes": nodes, "edges": edges, "groups": groups}
+    size = [right - left, top - bottom]
+    return {"size": size, "isDownward": is_downward, "nodes": nodes, "edges": edges, "groups": groups}
+
+
+def fitted_layout(diagram: BaseDiagram, aspect: float, collapse: Collapse = ()) -> dict[str, Any]:
+    """From left to right, or from the top down if that is clearly larger in a window of this aspect ratio."""
+
+    def scale(found: dict[str, Any]) -> float:
+        return float(1 / max(found["size"][0] / aspect, found["size"][1], _FITS))
+
+    across = layout(diagram, collapse)
+    if len(across["edges"]) > LAYERED_EDGES or across["size"][0] < aspect * max(across["size"][1], _FITS):
+        return across
+    down = layout(diagram, collapse, is_downward=True)
+    return down if scale(down) > 1.1 * scale(across) else across
+
+
+def route(path: "Path") -> dict[str, Any]:
+    """What picks a path out in a layout: its events, and the conditions of the gates that it goes through."""
+    return {
+        "events": path.events,
+        "gates": [str(one.cause) for one in path.links if isinstance(one.cause, Gate)],
+    }
 
 
 class _Cards(Sketch):
@@ -55,7 +85,7 @@ class _Cards(Sketch):
         self.nodes: dict[str, dict[str, Any]] = {}
         self.edges: list[dict[str, Any]] = []
         super().__init__(diagram, None, collapse)
-        self.graph.graph_attr.update(nodesep="0.14", ranksep="0.42", newrank="true")
+        self.graph.graph_attr.update(nodesep="0.14", ranksep="0.36", newrank="true")
         if len(self.edges) > LAYERED_EDGES:  # fewer rounds of untangling, and no detours for arrows
             self.graph.graph_attr.update(nslimit="1", nslimit1="2", mclimit="0.2", splines="line")
 
@@ -64,6 +94,8 @@ class _Cards(Sketch):
 
     def _event(self, event: Event, leak: list[str]) -> None:
         card = _card(event.name, event.description) | {"kind": event.role, "event": event.name}
+        longest = 0 if event.cuts else max(map(cell_len, event.states or [""]))
+        card["size"][0] = max(card["size"][0], round(_SMALL_LETTER * (min(longest, _NAME) + 11)))
         self._box(self._number[event.name], event.group, card)
 
     def _group(self, group: str, members: list[Event]) -> None:
@@ -73,7 +105,8 @@ class _Cards(Sketch):
         self._box(self._number[members[0].name], "", card)
 
     def _gate_node(self, number: int, gate: Gate, label: str, group: str) -> None:
-        self._box(number, group, {"kind": "gate", "lines": [label], "size": [14 + 7 * len(label), 20]})
+        size = [14 + 7 * len(label), 20]
+        self._box(number, group, {"kind": "gate", "lines": [label], "condition": str(gate), "size": size})
 
     def _box(self, number: int, group: str, node: dict[str, Any]) -> None:
         self.nodes[f"n{number}"] = node
@@ -83,13 +116,29 @@ class _Cards(Sketch):
         )
 
     def _arrows(self, springs: bool) -> None:
+        backward = _backward([ends[:2] for ends in self._edges])
         for at, (tail, head, lines, style) in enumerate(self._edges):
-            self.graph.edge(f"n{tail}", f"n{head}", id=str(at))
+            if (tail, head) in backward:
+                self.graph.edge(f"n{head}", f"n{tail}", id=str(at), dir="back", weight="0")
+            else:
+                self.graph.edge(f"n{tail}", f"n{head}", id=str(at))
             ends = {"tail": f"n{tail}", "head": f"n{head}"}
             self.edges.append({**ends, "lines": lines, "looped": style.get("color") == LOOP})
 
     def _caption(self) -> None:
         """The page has a legend."""
+
+
+def _backward(arrows: list[tuple[int, int]]) -> set[tuple[int, int]]:
+    """A few arrows that close the loops. Left to itself, Graphviz may turn the main flow round instead."""
+    graph, found = nx.DiGraph(arrows), set[tuple[int, int]]()
+    for members in (one for one in nx.strongly_connected_components(graph) if len(one) > 1):
+        loop, choices = graph.subgraph(members).copy(), []
+        for start in sorted(members)[:_MOST_STARTS]:
+            finished = {node: at for at, node in enumerate(nx.dfs_postorder_nodes(loop, start))}
+            choices.append({(tail, head) for tail, head in loop.edges if finished[tail] < finished[head]})
+        found |= min(choices, key=len)
+    return found
 
 
 def _card(name: str, description: str) -> dict[str, Any]:

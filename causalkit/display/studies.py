@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ..model import Compare, Condition, Event
 from . import text
 from .tables import Row, Table, View, _more
 from .text import Belief, chance, counted
@@ -136,7 +137,7 @@ def _top_table(study: "Study", top: int | None) -> Table:
     initiators = [name for name in dict.fromkeys(one.initiator for one in tops) if name]
     rates = {name: events[name].frequency for name in initiators if name in events}
     columns: dict[str, list[object]] = {
-        "sequence" if initiators else "event": [one.event for one in tops],
+        "sequence" if initiators else "event": [_top_label(events, one.event) for one in tops],
         "probability": [chance(one.probability, 6) for one in tops],
         "interval": [text.span(one.interval) if one.interval else "" for one in tops],
         "frequency": ["" if one.frequency is None else f"{one.frequency:.4g}" for one in tops],
@@ -150,6 +151,13 @@ def _top_table(study: "Study", top: int | None) -> Table:
         footer += [] if rate is None else [f"{name} has a frequency of {rate:g}{about}."]
     right = range(1, len(columns) - bool(initiators))
     return Table("Sequences" if initiators else "Top events", list(columns), rows, right, footer)
+
+
+def _top_label(events: Mapping[str, Event], top: Condition) -> str:
+    """An interval of a reading is given as it is typed: `pressure < 6 bar`."""
+    if isinstance(top, Compare) and top.operator == "=" and (event := events[top.event]).cuts:
+        return event.label(event.index(str(top.value)))
+    return str(top)
 
 
 def _cut_set_table(sets: "MainCutSets") -> Table:

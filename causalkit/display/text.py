@@ -10,7 +10,7 @@ from ..model.conditions import number_text
 
 if TYPE_CHECKING:
     from ..inference import Posterior
-    from ..model import BaseDiagram
+    from ..model import BaseDiagram, Event
 
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _AFTER_DO = (
@@ -84,6 +84,14 @@ def value_text(value: Any) -> str:
     if isinstance(value, bool):
         return str(value).lower()
     return number_text(value) if isinstance(value, float) else str(value)
+
+
+def state_text(event: "Event", state: int) -> str:
+    """A state as the answer to a question: yes, stuck open, or 4.5 to 7.1 mm/s."""
+    name = (event.states or ("no", "yes"))[state]
+    if not event.cuts:
+        return name
+    return f"{name.strip('([])').replace(', ', ' to ').replace('<=', '≤').replace('>=', '≥')} {event.unit}".rstrip()
 
 
 def finding(key: object, value: Any) -> str:

@@ -1,5 +1,6 @@
 """The Diagnose page. Its answer comes in parts, the quickest first."""
 
+from collections import defaultdict
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -13,13 +14,13 @@ from ..display import text
 from ..display.diagnosis import decision, detail_tables
 from ..display.flowchart import write_plan
 from ..display.graph import shade
-from ..display.layout import layout
+from ..display.layout import fitted_layout, route
 from ..display.pictures import draw
 from ..display.repair import percent, what_if_view
 from ..display.report import PICTURE_EVENTS, write_report
 from ..display.tables import View, case_table
 from ..inference import Posterior, query
-from ..model import BaseDiagram, TooLarge
+from ..model import BaseDiagram, Event, ModelError, TooLarge
 from . import cases
 from .request import Messages, Request, html, shown
 
@@ -51,7 +52,7 @@ def diagnosis(request: Request) -> Messages:
         clears = [fact for fact in facts if fact[0] == "Clears"]
         yield {"shading": shading(after), "panels": {"what-if": shown(View(clears, tables))}}
     if request["focus"]:
-        yield {"layout": layout(_part(request, found))}
+        yield {"layout": fitted_layout(_part(request, found), request["aspect"] or 1.5)}
     if case["evidence"]:
         found = with_plan(found)
         if has_repairs(diagram) and not found.plan:
@@ -66,6 +67,12 @@ def diagnosis(request: Request) -> Messages:
         yield {"panels": {"similar": html("similar.html", matches=matches, table=case_table(matches))}}
 
 
+def priors(request: Request) -> Messages:
+    """The shading of the Model page, where that is quick to find."""
+    with suppress(TooLarge, ModelError):
+        yield {"shading": shading(query(request.diagram, method="exact", seconds=_SHADING_SECONDS))}
+
+
 def shading(posterior: Posterior) -> list[tuple[str, dict[str, Any]]]:
     """For each event its colour, the figure on it, and the probability of each state."""
     found, is_estimate = [], posterior.method != "exact"
@@ -73,19 +80,27 @@ def shading(posterior: Posterior) -> list[tuple[str, dict[str, Any]]]:
     for name in posterior:
         event = posterior.diagram.events[name]
         shares = [posterior.belief(name, state)[0] for state in range(event.size)]
-        # A circumstance is never abnormal, so its figure is that of being true, or of its likeliest state.
-        states = event.abnormal if event.role != "context" else range(not event.states, event.size)
-        state, abnormal = max(states, key=shares.__getitem__), posterior.abnormal(name)
-        label = f"{event.states[state]} {event.unit}".rstrip() if event.states else "" if state else "no"
+        abnormal, (label, probability) = posterior.abnormal(name), _headline(event, shares)
         look = {
             "abnormal": abnormal,
             "fill": shade(abnormal),
-            "figure": f"{label} {share(shares[state], is_estimate)}".lstrip(),
+            "figure": f"{label} {share(probability, is_estimate)}".lstrip(),
             "states": [[one, share(one, is_estimate)] for one in shares],
             "seen": seen.get(name),
         }
         found.append((name, look))
     return found
+
+
+def _headline(event: Event, shares: list[float]) -> tuple[str, float]:
+    """The likeliest way of being abnormal; of a circumstance, being true or its likeliest state."""
+    ways = defaultdict[str, float](float)
+    for state in event.abnormal if event.role != "context" else range(not event.states, event.size):
+        if event.cuts and event.role != "context":
+            ways["high" if event.passed(state).operator.startswith(">") else "low"] += shares[state]
+        else:
+            ways[text.state_text(event, state) if event.states or not state else ""] += shares[state]
+    return max(ways.items(), key=lambda way: way[1])
 
 
 def share(probability: float, is_estimate: bool) -> str:
@@ -120,7 +135,7 @@ def _verdict(found: Diagnosis) -> dict[str, Any]:
     }
     return {
         "panels": {name: html(f"{name}.html", **parts) for name in ("verdict", "faults", "explanations")},
-        "paths": [[path.events for path in one.paths] for one in explanations],
+        "paths": [[route(path) for path in one.paths] for one in explanations],
         "suspect": found.suspect,
     }
 

@@ -9,6 +9,7 @@ from ..data.cells import quantity
 from ..diagnosis import Incident, incidents, watch
 from ..diagnosis.journals import diagnosed
 from ..display.incidents import incident_view, lanes, write_incidents
+from ..display.layout import route
 from ..display.repair import described
 from ..inference import Budget, progress, time_text
 from ..model import CausalKitError
@@ -89,8 +90,7 @@ def _message(incident: Incident) -> dict[str, Any]:
         "standing": [alarm.event for alarm in incident.standing],
         "evidence": [[alarm.event, "yes"] for alarm in raised if not events[alarm.event].states],
     }
-    steps = [
-        {key: row[key] for key in ("label", "kind", "event", "when", "seconds", "chains")} for row in rows
-    ]
+    keys = ("label", "kind", "event", "when", "seconds")
+    steps = [{key: row[key] for key in keys} | {"paths": [*map(route, row["paths"])]} for row in rows]
     page = html("incident.html", lanes=rows, **incident_view(incident, _ROWS)._asdict())
     return {"incident": summary | {"steps": steps, "html": page}}

@@ -21,7 +21,7 @@ _JOBS: dict[str, Callable[[Request], Messages]] = {
     for job in (
         *(model.about, model.ping, model.picture),
         *(model.source, model.check, model.save, model.convert, model.export),
-        *(diagnose.diagnosis, diagnose.diagnosis_file, cases.add_case, guide.step),
+        *(diagnose.diagnosis, diagnose.priors, diagnose.diagnosis_file, cases.add_case, guide.step),
         *(incidents.journal, incidents.follow, incidents.journal_file, study.analysis, study.analysis_file),
     )
 }

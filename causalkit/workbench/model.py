@@ -10,7 +10,7 @@ from ..adapters.rules import format_rules
 from ..adapters.text import read_text
 from ..data.observations import repair_names
 from ..display import text
-from ..display.layout import layout
+from ..display.layout import fitted_layout, layout
 from ..display.pictures import FORMATS, draw
 from ..model import CausalKitError, Event, ModelError, Place, Snapshot, lint
 from . import cases
@@ -53,6 +53,7 @@ def _event(diagram: Snapshot, event: Event) -> dict[str, Any]:
         "tag": event.tag,
         "group": event.group,
         "states": event.states or ["no", "yes"],
+        "stateTexts": [text.state_text(event, state) for state in range(event.size)],
         "order": event.ascending,
         "failures": [str(event.passed(one)) if event.cuts else event.label(one) for one in event.abnormal],
         "normal": event.normal,
@@ -70,7 +71,12 @@ def ping(_: Request) -> Messages:
 
 
 def picture(request: Request) -> Messages:
-    yield {"layout": layout(request.diagram, request["collapse"] or ())}
+    """A page keeps the direction that it first gets, so that its picture does not turn by itself."""
+    diagram, collapse = request.diagram, request["collapse"] or ()
+    if request["isDownward"] is None:
+        yield {"layout": fitted_layout(diagram, request["aspect"] or 1.5, collapse)}
+    else:
+        yield {"layout": layout(diagram, collapse, request["isDownward"])}
 
 
 def source(request: Request) -> Messages:

@@ -14,7 +14,7 @@ from ..adapters.files import load
 from ..adapters.rules import parse_rules
 from ..data.asking import others_off
 from ..data.observations import observations
-from ..display import repair, report
+from ..display import repair, report, text
 from ..display.tables import View
 from ..model import CausalKitError, ModelError, Snapshot
 from .files import Files, version
@@ -107,5 +107,5 @@ def _templates() -> jinja2.Environment:
     assert reports.loader
     own = jinja2.PackageLoader("causalkit.workbench")
     found = reports.overlay(loader=jinja2.ChoiceLoader([own, reports.loader]))
-    found.globals = found.globals | {"words": repair}
+    found.globals = found.globals | {"words": repair, "text": text}
     return found

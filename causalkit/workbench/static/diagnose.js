@@ -1,7 +1,7 @@
 // The Diagnose page.
 
 import { Diagram } from "./diagram.js";
-import { $, $$, html, notify, onClick, say } from "./dom.js";
+import { $, $$, counted, html, notify, onClick, say } from "./dom.js";
 import { openEvent } from "./event.js";
 import { Lane, ask, download } from "./jobs.js";
 import { canRedo, canUndo, change, clear, describe, model, observe, redo, tab, undo, valueText, withPair } from "./state.js";
@@ -31,14 +31,14 @@ async function update() {
   let isShaded = false;
   page.ariaBusy = true;
   old.forEach((panel) => panel.classList.add("old"));
-  const outcome = await lane.run("diagnosis", asked(), (message) => {
+  const outcome = await lane.run("diagnosis", { ...asked(), aspect: diagram.aspect }, (message) => {
     say($(".error", page), null);
     if (message.layout) diagram.draw(message.layout);
     if (message.shading) isShaded = shade(message.shading);
     if (message.paths) {
       paths = message.paths;
       diagram.trace(tab.case.fix.length ? [] : paths[0] ?? []);
-      $("#add-case input").placeholder = message.suspect ?? "";
+      $("#add-case input").placeholder = message.suspect ? `such as ${message.suspect}` : "";
     }
     for (const [name, content] of Object.entries(message.panels ?? {})) {
       old.get(name).innerHTML = content;
@@ -120,7 +120,7 @@ $("#add-case").onsubmit = async (submit) => {
   submit.target.reset();
   const found = await ask("Adding the case", "add_case", { ...tab.case, fault });
   if (!found) return (submit.target.fault.value = fault);
-  notify(`Added to ${model.files.cases}, as case number ${found.added}.`);
+  notify(`Added to ${model.files.cases}, which now has ${counted(found.added, "case")}.`);
   if (found.leftOut.length) notify(`The table has no place for: ${found.leftOut.join(", ")}.`, "warning");
   update();
 };

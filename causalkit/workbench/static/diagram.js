@@ -11,6 +11,7 @@ const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], Arrow
 
 export class Diagram {
   collapsed = null;
+  #isDownward = null;
   #lane = new Lane("Laying out the diagram");
   #nodes = [];
   #byEvent = new Map();
@@ -24,6 +25,7 @@ export class Diagram {
     Object.assign(this, { stage, open, svg: $("svg", stage), view: new Viewport($("svg", stage)) });
     attachFinder($(".finder", stage), (name) => this.reveal(name));
     onClick(stage, "[data-zoom]", ({ dataset }) => (dataset.zoom === "fit" ? this.view.fit() : this.view.zoom(+dataset.zoom)));
+    onClick(stage, ".turn", () => ((this.#isDownward = !this.#isDownward), this.load()));
     this.svg.addEventListener("keydown", (key) => this.#onKey(key));
   }
 
@@ -33,9 +35,17 @@ export class Diagram {
       this.collapsed = new Set(model.events.size > MOST_EXPANDED ? model.groups : []);
     }
     this.#listGroups();
-    const outcome = await this.#lane.run("picture", { collapse: this.collapse }, ({ layout }) => this.draw(layout));
+    const asked = { collapse: this.collapse, aspect: this.aspect, isDownward: this.#isDownward };
+    const outcome = await this.#lane.run("picture", asked, ({ layout }) => {
+      this.#isDownward = layout.isDownward;
+      this.draw(layout);
+    });
     if (outcome) say($(".hint", this.stage), outcome.error && `No picture. ${outcome.error}`);
     if (outcome?.error) this.draw({ size: [1, 1], nodes: [], edges: [], groups: [] });
+  }
+
+  get aspect() {
+    return this.stage.clientWidth / Math.max(this.stage.clientHeight - 80, 1);
   }
 
   get collapse() {
@@ -46,7 +56,7 @@ export class Diagram {
     if (this.#drawn === (this.#drawn = JSON.stringify(layout))) return;
     const byId = new Map(layout.nodes.map((node) => [node.id, Object.assign(node, { out: [], edges: [] })]));
     for (const edge of layout.edges) {
-      Object.assign(edge, { to: byId.get(edge.head), element: drawEdge(edge) });
+      Object.assign(edge, { to: byId.get(edge.head), element: drawEdge(edge), label: drawLabel(edge) });
       byId.get(edge.tail).out.push(edge);
       for (const end of [edge.tail, edge.head]) byId.get(end).edges.push(edge);
     }
@@ -56,6 +66,7 @@ export class Diagram {
     for (const group of layout.groups) parts.append(drawGroup(group, () => this.#toggle(group.group)));
     for (const edge of layout.edges) parts.append(edge.element);
     for (const node of layout.nodes) parts.append((node.element = this.#drawNode(node)));
+    for (const edge of layout.edges) parts.append(edge.label);
     $("g", this.svg).replaceChildren(parts);
     this.#nodes[0]?.element.setAttribute("tabindex", 0);
     this.view.resize(layout.size);
@@ -69,7 +80,7 @@ export class Diagram {
     for (const node of this.#nodes) {
       const { fill = "", abnormal = 0, figure = "", mark = "" } = node.members ? summary(node, looks) : looks.get(node.event) ?? {};
       if (node.look === (node.look = [fill, abnormal.toFixed(2), figure, mark].join())) continue;
-      const room = Math.floor((node.size[0] - 12) / 6.6);
+      const room = Math.floor((node.size[0] - 12) / 5.9);
       node.box.style.fill = fill;
       node.meter.setAttribute("width", mark ? 0 : abnormal * (node.size[0] - 16));
       node.figure.textContent = figure.length > room ? `${figure.slice(0, room - 7)}… ${figure.slice(-5)}` : figure;
@@ -78,17 +89,22 @@ export class Diagram {
     }
   }
 
-  /** Pick out chains of events and the arrows between them. The rest fades. */
+  /** Pick out paths, each given by its `events` and by the `gates` that it goes through. */
   trace(paths) {
     this.#paths = paths;
     $$(".traced", this.svg).forEach((one) => one.classList.remove("traced"));
     const traced = new Set();
-    const follow = (node, goal) =>
-      node.out.filter((edge) => edge.to === goal || (edge.to.kind === "gate" && follow(edge.to, goal)))
+    const follow = (node, goal, isLast) =>
+      node.out.filter(({ to }) => (to === goal ? node.kind !== "gate" || isLast(node) : to.kind === "gate" && follow(to, goal, isLast)))
         .map((edge) => traced.add(edge).add(edge.to)).length;
-    for (const path of paths) {
-      const nodes = path.map((name) => this.#byEvent.get(name)).filter(Boolean);
-      nodes.forEach((node, at) => traced.add(node) && at && nodes[at - 1] !== node && follow(nodes[at - 1], node));
+    for (const { events, gates } of paths) {
+      const nodes = events.map((name) => this.#byEvent.get(name)).filter(Boolean);
+      nodes.forEach((node, at) => {
+        traced.add(node);
+        if (!at || nodes[at - 1] === node) return;
+        // In a part of the diagram, a gate may have lost some of its inputs, and so have another condition.
+        follow(nodes[at - 1], node, (gate) => gates?.includes(gate.condition)) || follow(nodes[at - 1], node, () => true);
+      });
     }
     traced.forEach((one) => one.element.classList.add("traced"));
     this.svg.classList.toggle("tracing", traced.size > 0);
@@ -145,7 +161,7 @@ export class Diagram {
     if (node.kind === "gate") return svg("g", place, node.box, text(node.lines[0], 14));
     node.meter = svg("rect", { class: "meter", x: 8, y: height - 7, height: 3 });
     node.figure = text("", height - 11, "figure");
-    const near = (isOn) => () => node.edges.forEach((edge) => edge.element.classList.toggle("near", isOn));
+    const near = (isOn) => () => node.edges.flatMap((edge) => [edge.element, edge.label]).forEach((one) => one.classList.toggle("near", isOn));
     const events = { onpointerenter: near(true), onpointerleave: near(false), onclick: () => this.#activate(node) };
     const element = svg(
       "g",
@@ -159,7 +175,7 @@ export class Diagram {
       node.figure,
       node.meter,
     );
-    element.addEventListener("focus", near(true));
+    element.addEventListener("focus", () => near(element.matches(":focus-visible"))());
     element.addEventListener("blur", near(false));
     return element;
   }
@@ -199,16 +215,22 @@ function summary({ members }, looks) {
   return { fill: looks.get(worst(known))?.fill, abnormal: fault ? abnormal(fault) : 0, figure, mark: seen.length ? "seen" : "" };
 }
 
-function drawEdge({ curve, tip, lines, looped }) {
-  const [end, middle] = [curve.at(-1), halfway(curve)];
+function drawEdge({ curve, tip, looped }) {
+  const end = curve.at(-1);
   const angle = (Math.atan2(tip[1] - end[1], tip[0] - end[0]) * 180) / Math.PI;
   return svg(
     "g",
     { class: looped ? "edge looped" : "edge" },
     svg("path", { d: `M${curve[0]} C${curve.slice(1).join(" ")}` }),
     svg("polygon", { points: "0,0 -11,-4 -11,4", transform: `translate(${tip}) rotate(${angle})` }),
-    lines.map((line, at) => svg("text", { x: middle[0], y: middle[1] - 3 + 11 * (at + 1 - lines.length) }, line)),
   );
+}
+
+/** A link's strength. There is room to show it all the time only if it is one number. */
+function drawLabel({ curve, lines }) {
+  const [x, y] = halfway(curve);
+  const text = (line, at) => svg("text", { x, y: y + 12 * (at + 0.8 - lines.length / 2) }, line);
+  return svg("g", { class: lines.join().length > 5 ? "label" : "label short" }, lines.map(text));
 }
 
 /** The middle of a chain of cubic curves, by their number. */

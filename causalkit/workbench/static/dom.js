@@ -6,7 +6,7 @@ export const $$ = (selector, within = document) => [...within.querySelectorAll(s
 const maker = (create) => (tag, attributes = {}, ...children) => {
   const element = create(tag);
   for (const [key, value] of Object.entries(attributes)) {
-    if (key.startsWith("on")) element[key] = value;
+    if (key.startsWith("on")) element.addEventListener(key.slice(2), value);
     else if (value !== false && value != null) element.setAttribute(key, value);
   }
   element.append(...children.flat().filter((child) => child || child === 0));

@@ -4,7 +4,7 @@ import { $, html } from "./dom.js";
 import { change, model, observe, tab, valueText } from "./state.js";
 
 const dialog = $("#event");
-dialog.onclick = ({ target }) => target === dialog && dialog.close();
+dialog.addEventListener("click", ({ target }) => target === dialog && dialog.close());
 
 /** `look` has the probability of each state, and the one that is seen. */
 export function openEvent(name, anchor, look = {}) {

@@ -80,6 +80,8 @@ function markChosen() {
   for (const button of $$("#incident-list button")) button.ariaCurrent = button.parentNode === chosen?.row ? "true" : null;
 }
 
+const involved = (steps) => steps.flatMap(({ event, paths }) => [event, ...paths.flatMap((path) => path.events)]);
+
 function choose(incident) {
   chosen = incident;
   pause();
@@ -90,20 +92,20 @@ function choose(incident) {
   $("#incident").prepend(html("h2", {}, `Incident of ${incident.start}`));
   slider.max = incident.steps.length;
   replay(incident.steps.length);
-  diagram.frame(incident.steps.flatMap((step) => step.chains.flat()));
+  diagram.frame(involved(incident.steps));
 }
 
 /** The diagram and the timeline once the first `count` things have happened. */
 function replay(count) {
   const steps = chosen.steps.toSorted((a, b) => a.seconds - b.seconds).slice(0, count);
   const looks = new Map(chosen.standing.map((name) => [name, { mark: "off", figure: "● standing" }]));
-  for (const name of steps.flatMap((step) => step.chains.flat())) if (!looks.has(name)) looks.set(name, { fill: "var(--warm)" });
+  for (const name of involved(steps)) if (!looks.has(name)) looks.set(name, { fill: "var(--warm)" });
   steps.forEach(({ kind, when, event }, at) => {
     const look = kind === "fault" ? { figure: `${at + 1}. began ≈ ${when}` } : { mark: "seen", figure: `${at + 1}. ${when}` };
     looks.set(event, { ...look, fill: "var(--hot)", abnormal: 1 });
   });
   diagram.shade(looks);
-  diagram.trace(steps.flatMap((step) => step.chains));
+  diagram.trace(steps.flatMap(({ event, paths }) => [{ events: [event] }, ...paths]));
   $$(".timeline > *", page).forEach((cell, at) => cell.classList.toggle("later", !steps.includes(chosen.steps[Math.floor(at / 3)])));
   slider.value = count;
   slider.ariaValueText = $("#replay output").value = count ? `${steps.at(-1).when}  ${steps.at(-1).label}` : "Before it began";

@@ -8,7 +8,7 @@ import { model } from "./state.js";
 
 const PAUSE_MS = 350;
 const page = $("#model");
-const lane = new Lane("Checking the rules");
+const [lane, shading] = [new Lane("Checking the rules"), new Lane()];
 const editor = new Editor($(".editor", page), onEdit);
 const diagram = new Diagram($(".stage", page), (name) => lines.has(name) && editor.goTo(lines.get(name)));
 let [lines, timer, isSaving] = [new Map(), null, false];
@@ -23,9 +23,15 @@ const fileName = () => model.files.target ?? `${model.files.name.replace(/\.\w+(
 
 export async function show(isNewModel) {
   if (!isNewModel) return;
-  if (!model.error || base === null) diagram.load();
+  if (!model.error) diagram.load().then(shade);
   if (base === null || (!isEdited() && base.version !== model.version)) await loadText();
   showState();
+}
+
+/** Each event shows how likely it is before anything is seen. */
+async function shade() {
+  let looks = [];
+  if (await shading.run("priors", {}, (message) => (looks = message.shading))) diagram.shade(new Map(looks));
 }
 
 /** Whether this tab, or an earlier one, left text that was not saved and is valid. */

@@ -76,10 +76,10 @@ export function restore(hash) {
   });
 }
 
-/** A value of an event as it is shown, with the unit of a reading. */
+/** A state or a reading of an event, as it is shown. */
 export function valueText(name, value) {
-  const unit = model.events.get(name)?.unit;
-  return unit && /[\d)\]]$/.test(value) ? `${value} ${unit}` : value;
+  const { states = [], stateTexts, unit } = model.events.get(name) ?? {};
+  return states.includes(value) ? stateTexts[states.indexOf(value)] : unit && /\d$/.test(value) ? `${value} ${unit}` : value;
 }
 
 export const describe = (name) => model.events.get(name)?.description || "";
