@@ -91,7 +91,8 @@ def state_text(event: "Event", state: int) -> str:
     name = (event.states or ("no", "yes"))[state]
     if not event.cuts:
         return name
-    return f"{name.strip('([])').replace(', ', ' to ').replace('<=', '≤').replace('>=', '≥')} {event.unit}".rstrip()
+    interval = name.strip("([])").replace(", ", " to ").replace("<=", "≤").replace(">=", "≥")
+    return f"{interval} {event.unit}".rstrip()
 
 
 def finding(key: object, value: Any) -> str:
