@@ -1,6 +1,7 @@
 """Diagnosability: which faults a set of sensors notices and tells apart, and which sensor to add."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from numbers import Real
@@ -10,8 +11,8 @@ import numpy as np
 
 from ..arrays import Floats, Ints
 from ..data.observations import Evidence, event_names
-from ..inference import Budget, Effort, Evaluator, Scenarios, Weights, gather
-from ..model import BaseDiagram, Event, EvidenceError, Snapshot, linted
+from ..inference import Budget, Effort, Evaluator, Scenarios, Weights, Worlds, gather
+from ..model import BaseDiagram, Event, EvidenceError, Snapshot, TooLarge, linted
 from ..model.errors import checked_count
 from ..model.names import fold
 from ..model.notebook import Result, plain
@@ -20,7 +21,10 @@ UNDETECTED = 0.01
 """A fault that is noticed less often than this counts as unseen."""
 _SMALLEST_GAIN = 0.002
 _CASES = 400_000
+_FEWEST_CASES = 5
+"""From which a pattern of readings is learnt."""
 _MOST_CELLS = 1 << 22
+_SECONDS_PER_ROW = 1e-3
 
 
 @dataclass(frozen=True)
@@ -92,17 +96,18 @@ def diagnosability(
         priors = np.array([event.prior[state] for event, state in failures if event.prior])
         identified, purchases = _purchases(plant, priors / priors.sum(), present, prices, k, seed)
     labels = [event.label(state) for event, state in failures]
-    groups: dict[int, list[str]] = {}
-    for at in np.flatnonzero(noticed >= UNDETECTED).tolist():
-        same = (first for first in groups if np.allclose(signatures[at], signatures[first], 1e-6, 1e-10))
-        groups.setdefault(next(same, at), []).append(labels[at])
+    groups, left = [], np.flatnonzero(noticed >= UNDETECTED)
+    while len(left):
+        is_alike = np.isclose(signatures[left], signatures[left[0]], 1e-6, 1e-10).all(axis=1)
+        groups.append(tuple(labels[at] for at in left[is_alike]))
+        left = left[~is_alike]
     return Diagnosability(
         diagram=snapshot,
         sensors=tuple(present),
         events={label: event.name for label, (event, _) in zip(labels, failures, strict=True)},
         noticed={labels[at]: float(noticed[at]) for at in np.argsort(noticed, kind="stable")},
         undetected=tuple(labels[at] for at in np.flatnonzero(noticed < UNDETECTED)),
-        ambiguous=tuple(tuple(group) for group in groups.values() if group[1:]),
+        ambiguous=tuple(group for group in groups if group[1:]),
         coverage=min(1.0, float(priors @ noticed / priors.sum())),
         identified=identified,
         best_sensors=purchases,
@@ -171,6 +176,7 @@ class _Plant:
 
         The mean product of a random weight for each reading is a polynomial whose coefficients are the joint
         probabilities of the readings. Two different polynomials almost never agree at a random point.
+        At the second point the weights are near 1, so that the product does not vanish in a flood of alarms.
         """
         if not sensors:
             return np.zeros(len(self.failures)), np.zeros((len(self.failures), 0))
@@ -184,29 +190,42 @@ class _Plant:
         noticed = (-np.expm1(calm[1:] - calm[0])).clip(0, 1).round(12) + 0.0
         points: list[Weights] = [
             {name: np.where(one, 1, rng.uniform(low, 1, len(one))).tolist() for name, one in quiet.items()}
-            for low in (0.0, 0.6)
+            for low in (0.0, 1 - 1 / (1 + len(sensors)))
         ]
         logs = np.array([self._logs(weights) for weights in points]).T
         return noticed, -np.expm1(logs[1:] - logs[0]) / noticed.clip(UNDETECTED)[:, None]
 
     def readings(self, names: Sequence[str], cases: int, seed: int) -> Ints:
         """(names, failures * cases) Every failure meets the same outcomes of the links."""
-        found = np.empty((len(names), len(self.failures), cases), np.int16)
-        for at, failure in enumerate(self.failures):
-            Budget.current().check()
-            states = self.evaluator.draw(cases, np.random.default_rng(seed), self.parameters(*failure))
-            found[:, at] = [states[name] for name in names]
-        return found.reshape(len(names), -1)  # type: ignore[return-value]
+        changes = [
+            {event.name: state} if event.name in self.part.events else {} for event, state in self.failures
+        ]
+        return Worlds(self.evaluator, ()).under(
+            changes, names, self.healthy, cases, np.random.default_rng(seed)
+        )
 
     def _logs(self, weights: Weights) -> Floats:
         """The log of the mean weight in the healthy plant, and then with each failure."""
+        # The mean is linear in each prior, so one gradient gives all. But its plan must allow any faults at once.
+        with suppress(TooLarge), Budget.share(0.1):
+            seconds = _SECONDS_PER_ROW * (100 + len(self.failures))
+            rows = Scenarios.of(self.part, [weights], (self.healthy + self.part.parameters.values)[None] / 2)
+            [batch] = self.evaluator.batches(rows, gradient=True, seconds=seconds)
+            if (answers := batch.prepared.run(rows.weights, self.healthy[None])).ratios is not None:
+                columns = self.part.parameters.columns
+                ratios = [
+                    answers.ratios[0, columns(event.name)][state] if event.name in self.part.events else 1
+                    for event, state in self.failures
+                ]
+                with np.errstate(divide="ignore"):
+                    return np.asarray(answers.log_evidence[0] + np.log(np.clip([1, *ratios], 0, None)))
         found, step = (
             [self._evaluate(weights, [self.healthy]).log_evidence],
             1 + _MOST_CELLS // len(self.healthy),
         )
         for start in range(0, len(self.failures), step):
-            rows = [self.parameters(*failure) for failure in self.failures[start : start + step]]
-            found.append(self._evaluate(weights, rows).log_evidence)
+            some = [self.parameters(*failure) for failure in self.failures[start : start + step]]
+            found.append(self._evaluate(weights, some).log_evidence)
         return np.concatenate(found)
 
     def _evaluate(self, weights: Weights, rows: list[Floats], targets: Sequence[str] = ()) -> Any:
@@ -217,43 +236,76 @@ class _Plant:
 
 
 class _Classifier:
-    """Names the likeliest fault for each pattern of readings. Even cases teach it, and odd ones score it."""
+    """Names the likeliest fault for each pattern of readings. Even cases teach it, and odd ones score it.
+
+    Among many sensors, false alarms make most patterns too rare to learn. Those go by naive Bayes, which is
+    scored on a sample of the odd cases.
+    """
 
     def __init__(self, priors: Floats, cases: int) -> None:
         self._priors, self._cases = priors, cases
         self._fault = np.repeat(np.arange(len(priors)), cases)
         self._pattern, self._is_quiet = np.zeros_like(self._fault), np.ones(len(self._fault), np.bool_)
+        count = int(np.clip(_MOST_CELLS // len(priors), 1000, 20_000))
+        faults = np.searchsorted(priors.cumsum(), (np.arange(count) + 0.5) / count)
+        self._some = faults * cases + np.arange(1, 2 * count, 2) % cases
+        self._logs, self._shared = np.zeros((count, len(priors)), np.float32), np.log(priors)
+        """Their sum is the log of a fault's prior times the likelihood of a case in the sample."""
 
     def add(self, readings: Ints, quiet: int) -> None:
         codes = self._pattern * (int(readings.max()) + 1) + readings
         self._pattern = (np.cumsum(np.bincount(codes) > 0) - 1)[codes]
         self._is_quiet &= readings == quiet
+        table, loud = self._likelihoods(readings, quiet), np.flatnonzero(readings[self._some] != quiet)
+        self._shared += table[quiet]
+        self._logs[loud] += (table - table[quiet])[readings[self._some[loud]]]
 
     def scores(self, candidates: Iterable[tuple[Ints, int]]) -> list[float]:
         """The share of faults that are named rightly, with each further sensor and its quiet reading."""
         codes, pair = np.unique(self._pattern * len(self._priors) + self._fault, return_inverse=True)
         pattern, fault = np.divmod(codes, len(self._priors))
         starts, found = np.flatnonzero(np.diff(pattern, prepend=-1)), []
+        halves = np.arange(len(pair)) % 2 * len(codes) + pair
+        before, unnoticed = np.bincount(halves, minlength=2 * len(codes)), np.unique(halves[self._is_quiet])
         for readings, quiet in candidates:
             Budget.current().check()
-            size, is_loud = int(readings.max()) + 1, ~self._is_quiet | (readings != quiet)
-            cells = pair * size + readings
-            learnt, met = (
-                np.bincount(cells[half::2], is_loud[half::2], len(codes) * size).reshape(-1, size)
-                * self._priors[fault, None]
-                for half in (0, 1)
+            size, loud = max(int(readings.max()), quiet) + 1, np.flatnonzero(readings != quiet)
+            counts = np.bincount(halves[loud] * size + readings[loud], minlength=len(before) * size).reshape(
+                -1, size
             )
-            is_named = (learnt == np.maximum.reduceat(learnt, starts)[pattern]) & (learnt > 0)
+            counts[:, quiet] = before - counts.sum(axis=1)
+            counts[unnoticed, quiet] = 0
+            learnt, met = counts.reshape(2, -1, size)
+            is_known = np.add.reduceat(learnt, starts) >= _FEWEST_CASES
+            learnt = learnt * self._priors[fault, None]
+            is_named = (learnt == np.maximum.reduceat(learnt, starts)[pattern]) & is_known[pattern]
             ties = np.add.reduceat(is_named, starts, dtype=np.int64)[pattern].clip(1)
-            found.append(float((met * is_named / ties).sum()) * 2 / self._cases)
+            known = float(self._priors[fault] @ (met * is_named / ties).sum(axis=1)) * 2 / self._cases
+            shown = readings[self._some]
+            rare = ~is_known[self._pattern[self._some], shown] & ~(
+                self._is_quiet[self._some] & (shown == quiet)
+            )
+            found.append(known + self._guessed(np.flatnonzero(rare), readings, quiet))
         return found
+
+    def _guessed(self, places: Ints, readings: Ints, quiet: int) -> float:
+        """What naive Bayes adds to the score at these places in the sample."""
+        table, cases = self._likelihoods(readings, quiet) + self._shared, self._some[places]
+        logs = self._logs[places] + table.astype(np.float32)[readings[cases]]
+        return float((logs.argmax(axis=1) == self._fault[cases]).sum() / len(self._some))
+
+    def _likelihoods(self, readings: Ints, quiet: int) -> Floats:
+        """(readings, faults) The log of how often each is learnt."""
+        learnt = readings.reshape(len(self._priors), -1)[:, ::2]
+        states = range(max(int(readings.max()), quiet) + 1)
+        return np.log([np.count_nonzero(learnt == state, axis=1) + 0.01 for state in states])
 
 
 def _purchases(
     plant: _Plant, priors: Floats, sensors: Sequence[str], prices: dict[str, float], k: int, seed: int
 ) -> tuple[float, tuple[Purchase, ...]]:
     """The share of faults that are named rightly now, and the candidates in greedy order."""
-    names, cases = [*sensors, *prices], 2 * int(np.clip(_CASES / len(priors) / 2, 200, 10_000))
+    names, cases = [*sensors, *prices], 64 * int(np.clip(_CASES / len(priors) / 64, 7, 320))
     if not names:
         return 0.0, ()
     readings = dict(zip(names, plant.readings(names, cases, seed), strict=True))

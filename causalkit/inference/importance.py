@@ -25,7 +25,7 @@ from ..model.twin import below
 from .budget import Budget
 from .circuit import NO_OUTCOME, TRUE, upstream
 from .generator import ALL, NONE, Bits
-from .scenarios import Weights
+from .scenarios import Scenarios, Weights
 from .spread import draw
 from .worlds import Stage, Worlds, normalised
 
@@ -160,8 +160,9 @@ class Sampler:
 
     def _exactly(self, weights: Weights, prior: Floats, rivals: int) -> list[Floats]:
         """The marginals under `prior`, and then those given each rival cause. None if nothing fits."""
-        [batch] = self._worlds.evaluator.batches([weights], gradient=True, seconds=_SEED_SECONDS)
-        if (answers := batch.run(prior[None])).ratios is None or answers.log_evidence[0] == -np.inf:
+        rows = Scenarios.of(self._worlds.diagram, [weights], prior[None])
+        [batch] = self._worlds.evaluator.batches(rows, gradient=True, seconds=_SEED_SECONDS)
+        if (answers := batch.run()).ratios is None or answers.log_evidence[0] == -np.inf:
             return []
         found = [prior * answers.ratios[0].clip(0)]
         excess = self._excess(found[0], found[0])
@@ -172,7 +173,7 @@ class Sampler:
             rival = excess.argmax()
             given = prior * (self._circuit.variable != self._circuit.variable[rival])
             given[rival] = 1
-            if (ratios := batch.run(given[None]).ratios) is not None:
+            if (ratios := batch.prepared.run(rows.weights, given[None]).ratios) is not None:
                 found.append(given * ratios[0].clip(0))
                 excess -= found[0][rival] * found[-1]
             excess[rival] = 0

@@ -2,16 +2,20 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from ..arrays import Flags, Floats, Ints
 from ..model import Condition
+from .budget import Budget
 from .evaluator import Evaluator
 from .generator import ALL, NONE, Bits
 from .scenarios import Weights
-from .spread import spread
+from .spread import draw, spread
+
+_WORDS_AT_ONCE = 1 << 22
 
 
 class Stage(NamedTuple):
@@ -59,6 +63,23 @@ class Worlds:
             logs += self.weighed(holds, stage.weights, count)
         return worlds[:, logs > -np.inf], normalised(logs[logs > -np.inf])
 
+    def under(
+        self,
+        changes: Sequence[Mapping[str, int]],
+        keys: Sequence[Condition],
+        parameters: Floats,
+        count: int,
+        rng: np.random.Generator,
+    ) -> Ints:
+        """(keys, changes * count) The states in the same random worlds, a multiple of 64, under each change."""
+        on, found = draw(replace(self.circuit, probability=parameters), count // 64, rng), []
+        step = 1 + _WORDS_AT_ONCE // on.size
+        for start in range(0, len(changes), step):
+            Budget.current().check()
+            some = np.hstack([self._changed(on, one) for one in changes[start : start + step]])
+            found.append(self.read(spread(self.circuit, some), keys, 64 * some.shape[1]))
+        return np.hstack(found)
+
     def columns(self, name: str) -> list[slice]:
         """The outcomes of a basic event, or of each link into an effect."""
         return [self.diagram.parameters.columns(owner) for owner in self.diagram.owners_of(name)]
@@ -92,12 +113,16 @@ class Worlds:
         last = None
         for stage in stages:
             if stage.changed != last:
-                own, last = on.copy() if stage.changed else on, stage.changed
-                for name, state in stage.changed.items():
-                    for columns in self.columns(name):
-                        own[columns] = np.where(self.rank[columns] <= state, ALL, NONE)[:, None]
+                own, last = self._changed(on, stage.changed), stage.changed
                 holds = spread(self.circuit, own)
             yield stage, own, holds
+
+    def _changed(self, on: Bits, change: Mapping[str, int]) -> Bits:
+        own = on.copy() if change else on
+        for name, state in change.items():
+            for columns in self.columns(name):
+                own[columns] = np.where(self.rank[columns] <= state, ALL, NONE)[:, None]
+        return own
 
     def weighed(self, holds: Bits, weights: Weights, count: int) -> Floats:
         """The log of the weight that the evidence gives each world."""
