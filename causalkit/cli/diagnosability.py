@@ -13,10 +13,20 @@ _TOP = 10
     "diagnosability", short_help="Which faults the sensors miss or confuse, and which sensor to add."
 )
 @click.option(
-    "-s", "--sensor", "sensors", multiple=True, metavar="NAME", help="One that is there. * is a wildcard."
+    "-s",
+    "--sensor",
+    "sensors",
+    multiple=True,
+    metavar="NAME",
+    help="An event that a sensor shows today. The name may hold the wildcard *.",
 )
 @click.option(
-    "-c", "--candidate", "candidates", multiple=True, metavar="NAME", help="One that could be added."
+    "-c",
+    "--candidate",
+    "candidates",
+    multiple=True,
+    metavar="NAME",
+    help="An event for which you could add a sensor.",
 )
 @click.option(
     "--price",
@@ -24,9 +34,9 @@ _TOP = 10
     type=(str, float),
     multiple=True,
     metavar="NAME PRICE",
-    help="A candidate, at another price than its Cost.",
+    help="A candidate with the price of its sensor, in place of its Cost.",
 )
-@click.option("-k", type=click.IntRange(0), metavar="N", help="The most sensors to add.  [default: 10]")
+@click.option("-k", type=click.IntRange(0), metavar="N", help="Suggest at most N sensors.  [default: 10]")
 @click.option(
     "--do", multiple=True, metavar="NAME[=VALUE]", help="Set a context, such as the mode of operation."
 )
@@ -46,7 +56,7 @@ def command(
     as_json: bool,
     **asked: Any,
 ) -> None:
-    """Say what some sensors make of each fault of MODEL, when it is the only one.
+    """Say which single faults of MODEL the sensors notice and tell apart, and which sensor to add.
 
     \b
     causalkit diagnosability cooling-loop -s "* alarm" -c vibration -c puddle

@@ -12,27 +12,65 @@ _PRINTED_STEPS, _TREE_SAMPLES = 15, 20_000
 
 @click.command("troubleshoot", short_help="Plan the checks and repairs that end a problem at the least cost.")
 @click.option(
-    "-p", "--problem", metavar="NAME[=VALUE]", help="What is to end.  [default: the symptoms in -e]"
+    "-p",
+    "--problem",
+    metavar="NAME[=VALUE]",
+    help="The problem that you want to end.  [default: the symptoms in -e]",
 )
-@click.option("-e", "--evidence", multiple=True, metavar="NAME[=VALUE]", help="Seen before any repair.")
-@click.option("-l", "--likelihood", multiple=True, metavar="NAME=RATIO", help="Soft evidence.")
+@click.option(
+    "-e",
+    "--evidence",
+    multiple=True,
+    metavar="NAME[=VALUE]",
+    help="Something that you observed before any repair.",
+)
+@options.others_off_option
+@click.option(
+    "-l",
+    "--likelihood",
+    multiple=True,
+    metavar="NAME=RATIO",
+    help="Uncertain evidence: what you saw is RATIO times as likely if NAME is true.",
+)
 @options.do_option
-@click.option("--repaired", multiple=True, metavar="FAULT", help="A repair that was made and did not help.")
 @click.option(
-    "--test", "tests", multiple=True, metavar="NAME", help="A possible check.  [default: those with a cost]"
+    "--repaired", multiple=True, metavar="FAULT", help="A repair that you made, and that did not help."
 )
 @click.option(
-    "--skip", multiple=True, metavar="STEP", help="'check NAME' or 'repair NAME', which cannot be done."
+    "--test",
+    "tests",
+    multiple=True,
+    metavar="NAME",
+    help="An event that you can check.  [default: those with a Cost]",
 )
 @click.option(
-    "-o", "--output", metavar="FILE", help="The tree: .html to click through, or .pdf, .svg, .png, .dot."
+    "--skip",
+    multiple=True,
+    metavar="STEP",
+    help="A step that you cannot take: 'check NAME' or 'repair NAME'.",
 )
 @click.option(
-    "--steps", type=click.IntRange(1), metavar="N", help="The most in the tree.  [default: 15 in a picture]"
+    "-o",
+    "--output",
+    metavar="FILE",
+    help="Write the tree as .html to click through, or as .pdf, .svg, .png or .dot to print.",
 )
-@click.option("--method", type=click.Choice(["auto", "exact", "lookahead"]), help="[default: auto]")
 @click.option(
-    "--samples", type=int, metavar="N", help="Worlds to plan on.  [default: 2000, or 20000 with -o]"
+    "--steps",
+    type=click.IntRange(1),
+    metavar="N",
+    help="Shorten the tree to at most N steps.  [default: 15 in a picture]",
+)
+@click.option(
+    "--method",
+    type=click.Choice(["auto", "exact", "lookahead"]),
+    help="exact proves the plan the cheapest or fails, and lookahead does not try to.  [default: auto]",
+)
+@click.option(
+    "--samples",
+    type=int,
+    metavar="N",
+    help="Plan a large problem on N simulated cases.  [default: 2000, or 20000 with -o]",
 )
 @options.seconds_option
 @options.seed_option
@@ -54,8 +92,10 @@ def command(
     causalkit troubleshoot pump-station -p FAL-1 -o tree.html
     """
     from ..diagnosis import troubleshoot
+    from ..diagnosis.repair.planning import problem_of
     from ..display.tables import view
     from ..display.terminal import show
+    from ..model.conditions import events_in
 
     shown, defaults = options.rows_shown(top, _TOP, as_json), dict[str, Any]()
     if output is not None:
@@ -64,7 +104,10 @@ def command(
         options.check_output(output, *model)
         defaults = {"samples": _TREE_SAMPLES, "steps": None if is_page(output) else _PRINTED_STEPS}
     diagram = options.load_model(model, encoding, mission_time)
-    plan = troubleshoot(diagram, **defaults | options.read_query(diagram, asked))
+    left_open = events_in(problem_of(diagram.snapshot, asked["problem"])) if asked["problem"] else ()
+    given = options.read_query(diagram, asked | {"targets": left_open})  # --others-off spares the targets
+    given.pop("targets", None)
+    plan = troubleshoot(diagram, **defaults | given)
     if output is not None:
         write_plan(plan, output)
     with options.results_stream(output):

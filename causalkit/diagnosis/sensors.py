@@ -206,7 +206,7 @@ class _Plant:
 
     def _logs(self, weights: Weights) -> Floats:
         """The log of the mean weight in the healthy plant, and then with each failure."""
-        # The mean is linear in each prior, so one gradient gives all. But its plan must allow any faults at once.
+        # The mean is linear in each prior, so one gradient will do, if a plan for all faults is cheap.
         with suppress(TooLarge), Budget.share(0.1):
             seconds = _SECONDS_PER_ROW * (100 + len(self.failures))
             rows = Scenarios.of(self.part, [weights], (self.healthy + self.part.parameters.values)[None] / 2)
@@ -277,8 +277,8 @@ class _Classifier:
             counts[unnoticed, quiet] = 0
             learnt, met = counts.reshape(2, -1, size)
             is_known = np.add.reduceat(learnt, starts) >= _FEWEST_CASES
-            learnt = learnt * self._priors[fault, None]
-            is_named = (learnt == np.maximum.reduceat(learnt, starts)[pattern]) & is_known[pattern]
+            joint = learnt * self._priors[fault, None]
+            is_named = (joint == np.maximum.reduceat(joint, starts)[pattern]) & is_known[pattern]
             ties = np.add.reduceat(is_named, starts, dtype=np.int64)[pattern].clip(1)
             known = float(self._priors[fault] @ (met * is_named / ties).sum(axis=1)) * 2 / self._cases
             shown = readings[self._some]

@@ -70,6 +70,8 @@ def problem_text(plan: "Plan") -> str:
 def _ending_text(plan: "Plan", ending: "Ending", most: int = _LISTED) -> str:
     if not ending.remaining:
         return plan.dead_end.partition(".")[0]
+    if len(ending.remaining) == 1 and not ending.remaining[0][1]:
+        return instruction(plan.diagram.events[ending.remaining[0][0]], "repair")
     steps = [
         f"{'check and, if faulty, repair' if first else 'repair'} {name}" for name, first in ending.remaining
     ]

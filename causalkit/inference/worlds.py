@@ -71,7 +71,7 @@ class Worlds:
         count: int,
         rng: np.random.Generator,
     ) -> Ints:
-        """(keys, changes * count) The states in the same random worlds, a multiple of 64, under each change."""
+        """(keys, changes * count) The states in the same `count` worlds, a multiple of 64, under each."""
         on, found = draw(replace(self.circuit, probability=parameters), count // 64, rng), []
         step = 1 + _WORDS_AT_ONCE // on.size
         for start in range(0, len(changes), step):

@@ -7,6 +7,7 @@ import pytest
 
 import causalkit as ck
 from causalkit.diagnosis.repair import planning, samples
+from causalkit.diagnosis.repair.replay import variables
 from causalkit.inference import Evaluator, Sampler, Stage, Worlds
 from tests import oracle, repairs
 
@@ -148,6 +149,13 @@ def test_the_repair_of_a_fault_that_has_causes_leaves_those(listed, monkeypatch)
         ck.troubleshoot(ck.parse_rules(rules + "; Normal(seized) = true"), problem="hot")
 
 
+def test_a_list_leaves_out_the_causes_of_a_fault_that_it_has_repaired():
+    rules = """IF a(0.2) THEN flat; IF flat OR b(0.3) OR c(0.01) THEN x; Fault(flat)
+        Repair(a) = 50; Repair(flat) = 10; Repair(b) = 1; Repair(c) = 50"""
+    plan = ck.troubleshoot(ck.parse_rules(rules), problem="x", steps=1)
+    assert plan.tree.branches[-1].then.remaining == (("flat", False), ("c", False))
+
+
 def test_a_sample_follows_rare_evidence_through_repairs(monkeypatch):
     rules = """Pr(a) = 1e-3, Pr(b) = 1e-6, Pr(c) = 3e-6, Repair(a) = 1, Repair(b) = 5, Repair(c) = 9
         IF a THEN x; IF b THEN x (CF=0.9); IF c THEN y (CF=0.6); IF y THEN x; IF x THEN y (CF=0.5)"""
@@ -158,6 +166,38 @@ def test_a_sample_follows_rare_evidence_through_repairs(monkeypatch):
     assert ask().suspects == pytest.approx(expected, abs=1e-4)
     monkeypatch.setattr(planning, "_MOST_LISTED", 0)
     assert ask().suspects == pytest.approx(expected, abs=0.04)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_sampled_worlds_have_the_distribution_of_the_listed_ones(seed):
+    """Also in the links that the evidence never consults, on which the effect of a later repair depends."""
+    plant, rng = oracle.random_diagram(seed, links=8).snapshot, random.Random(seed)
+    machine, events = Worlds(Evaluator(plant), ()), plant.events
+    world, stages, changed = machine.listed([Stage({}, {})], 10**6)[0], [], {}
+    world = world[:, [rng.randrange(world.shape[1])]]
+    for fault in [
+        None,
+        rng.choice([name for name in events if events[name].basic or not events[name].normal]),
+    ]:
+        if fault:
+            changed = {fault: events[fault].normal}
+            world[variables(plant, fault)] = events[fault].normal
+        names, other = rng.sample(list(events), 2), rng.choice([0, 0, 0.2])
+        seen = zip(names, machine.states(world, names)[0], strict=True)
+        stages.append(
+            Stage(changed, {one: np.eye(events[one].size)[at].clip(other).tolist() for one, at in seen})
+        )
+    sampler = Sampler(machine, stages, {fault: 5.0})
+    found, expected = (
+        np.einsum(
+            "w,wi,wj->ij", weights, *[np.hstack([worlds.T > 0, machine.states(worlds, list(events)) > 0])] * 2
+        )
+        for worlds, weights, *_ in (
+            sampler.draw(3000, np.random.default_rng(0)),
+            machine.listed(stages, 10**6),
+        )
+    )
+    assert found == pytest.approx(expected, abs=0.05)
 
 
 def test_a_sample_keeps_the_rivals_of_the_likeliest_cause():
@@ -187,7 +227,8 @@ def test_a_problem_may_be_a_state_or_the_loss_of_something():
     plant = ck.parse_rules("IF NOT fuse(0.1) THEN running; Normal(running) = true; Repair(fuse) = 2 h")
     for problem in ("running", "running=no", ck.Not("running")):
         assert ck.troubleshoot(plant, problem=problem).expected_cost == 2
-    assert ck.troubleshoot(plant, {"running": False}, skip="repair fuse").next is None
+    plan = ck.troubleshoot(plant, {"running": False}, skip="repair fuse")
+    assert plan.next is None and "may be fuse, which was skipped" in plan.dead_end
 
 
 @pytest.mark.parametrize(

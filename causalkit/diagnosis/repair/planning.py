@@ -180,6 +180,8 @@ class _Task:
         _warn_of_gaps(diagram, kept)
         self.part = diagram.part([name for name in diagram.events if name in kept])
         self.checks = [diagram.events[name] for name in names if name in kept]
+        causes = diagram.ancestors([self.problem], forced)
+        self.skipped = tuple(sorted(name for kind, name in skipped if kind == "repair" and name in causes))
         self.repairs = [
             event
             for name, event in self.part.events.items()
@@ -222,6 +224,7 @@ class _Task:
             suspects={self.repairs[at].name: round(float(present[at]), 12) for at in helpful},
             optimal=best is not None and node.cost <= best.cost * (1 + 1e-9),
             error=drawn.error(costs) if drawn else None,
+            skipped=self.skipped,
         )
 
     def _search(self, method: str, samples: int, rng: np.random.Generator) -> tuple[Search, Sample | None]:
@@ -262,16 +265,19 @@ class _Task:
         check = np.array([event.cost or 1.0 for event in self.checks], np.float64)
         position = {event.name: at for at, event in enumerate(self.checks)}
         own = np.array([position.get(event.name, -1) for event in self.repairs], np.int64)
-        behind = _behind(self.part, self.problem, position, self.repairs)
+        names = [event.name for event in self.repairs if not event.basic]
+        behind, covered = (_behind(self.part, self.problem, one, self.repairs) for one in (position, names))
+        covers = np.zeros((len(own), len(own)), np.bool_)
+        covers[[not event.basic for event in self.repairs]] = covered
         repair = np.array([event.repair for event in self.repairs], np.float64)
         normal = np.array([event.normal for event in self.checks], np.int64)
-        return Prices(repair, np.append(check, np.inf)[own], own, check, normal, behind)
+        return Prices(repair, np.append(check, np.inf)[own], own, check, normal, behind, covers)
 
     def _tree(self, search: Search, node: Node, rows: Ints, costs: Floats, solved: Flags) -> Step | Ending:
         """A node in the diagram's words. The worlds of `rows` follow it, and add to `costs` and `solved`."""
         world, move = search.replay.world[rows], node.move
         if move is None:
-            order, first = search.listing(node.belief)
+            order, first = search.ending(node.belief)
             spent, ends = search.followed(rows, order, first)
             costs[world] += spent
             solved[world] = search.replay.gone[ends]
@@ -296,9 +302,7 @@ class _Task:
         return Step("check" if move.is_check else "repair", event.name, search.price(move), tuple(branches))
 
 
-def _behind(
-    diagram: Snapshot, problem: Condition, checks: Mapping[str, int], faults: Sequence[Event]
-) -> Flags:
+def _behind(diagram: Snapshot, problem: Condition, checks: Collection[str], faults: Sequence[Event]) -> Flags:
     """(checks, faults) Whether every path from the fault to the problem passes the check: its dominators."""
     own = dict(zip(checks, np.eye(len(checks), dtype=np.bool_), strict=True))
     through = {name: own.get(name, np.zeros(len(checks), np.bool_)) for name in events_in(problem)}

@@ -70,6 +70,8 @@ class Plan(Result):
     error: float | None
     """None if the numbers are exact. If they are from a sample, the standard error of `expected_cost`,
     widened by the bias that the sample shows."""
+    skipped: tuple[str, ...] = ()
+    """The faults whose repair was ruled out by `skip`."""
 
     @property
     def next(self) -> Step | None:
@@ -80,6 +82,9 @@ class Plan(Result):
     def dead_end(self) -> str:
         """What to say where a branch ends with the problem still there."""
         verb = "can" if self.error is None else "is likely to"
+        if self.skipped:
+            names = " or ".join(self.skipped)
+            return f"No other repair {verb} help. The cause may be {names}, which was skipped."
         return f"No repair {verb} help. The cause is one that the model leaves out, or gives no repair for."
 
     @property

@@ -58,7 +58,7 @@ class Search:
         self._smallest = self.mass(rows) * (12 / len(rows) if is_sample else 1e-4)
         self._greedy: dict[tuple[bytes, bytes], Node] = {}
         self._optimal: dict[bytes, Node | float] = {}
-        self._left = math.inf
+        self._left, self._has_covers = math.inf, prices.covers.any()
 
     def mass(self, rows: Ints) -> float:
         return float(self._weight[rows].sum())
@@ -97,6 +97,13 @@ class Search:
         weights, unseen = self._weight[belief.rows], self._unseen * belief.open
         count = arrange(self.replay, self.prices, belief.rows, weights, unseen, order, first)
         return order[:count], first
+
+    def ending(self, belief: Belief) -> tuple[Ints, Flags]:
+        """The list, less the repairs that an earlier one has made pointless."""
+        order, first = self.listing(belief)
+        if self._has_covers:
+            order = order[~np.triu(self.prices.covers[np.ix_(order, order)], 1).any(axis=0)]
+        return order, first
 
     def followed(self, rows: Ints, order: Ints, first: Flags) -> tuple[Floats, Ints]:
         """The cost of a list in each world, and the row in which it ends."""
@@ -142,7 +149,7 @@ class Search:
         return cut(root, ())
 
     def _listed(self, belief: Belief) -> Node:
-        costs, _ = self.followed(belief.rows, *self.listing(belief))
+        costs, _ = self.followed(belief.rows, *self.ending(belief))
         return Node(float(self._weight[belief.rows] @ costs), belief)
 
     def _best(self, rows: Ints, limit: float, depth: int) -> Node | float:

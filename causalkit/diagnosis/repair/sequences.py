@@ -27,6 +27,8 @@ class Prices(NamedTuple):
     """(checks,) The normal result of each."""
     behind: Flags
     """(checks, repairs) Whether the fault reaches the problem only through the event that is checked."""
+    covers: Flags
+    """(repairs, repairs) Whether the second reaches it only through the first, a fault that has causes."""
 
 
 @kernel
