@@ -24,6 +24,7 @@ def test_the_commands_give_what_python_does():
         json.loads(run("troubleshoot", STATION, "-p", "fal-1", "--repaired", "valve shut", "--json"))
         == plan.to_dict()
     )
+    assert run("troubleshoot", STATION, "-p", "FAL-1", "--others-off").startswith("Problem")
     after = ck.what_if(plant, {"FAL-1": True}, fix="fuse blown")
     assert (
         json.loads(run("query", STATION, "-e", "FAL-1", "--fix", "fuse blown", "--json")) == after.to_dict()
