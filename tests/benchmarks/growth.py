@@ -36,10 +36,20 @@ def sensors(given):
     return [f"down {unit}" for unit in range(1, given.size // 2, 5)]
 
 
+def troubleshoot(given):
+    for unit in range(given.size // 2):
+        given.plant.add_repair(f"fault {unit}", 10 + unit * 37 % 200)
+        given.plant.add_cost(f"down {unit}", 1 + unit % 7)
+    ck.troubleshoot(given.plant, given.seen, f"down {given.size // 2 - 1}")
+
+
 JOBS = {
     "explain": lambda given: ck.explain(given.plant, given.seen),
     "diagnose": lambda given: ck.diagnose(given.plant, given.seen),
-    "what_if": lambda given: ck.what_if(given.plant, given.seen, fix="fault 7"),
+    "what_if": lambda given: ck.what_if(
+        given.plant, dict.fromkeys(sensors(given), False) | given.seen, fix="fault 7"
+    ),
+    "troubleshoot": troubleshoot,
     "query, onsets": lambda given: ck.query(
         given.plant, {"down 7": ck.Onset(10, 11)}, now=60, tolerance=0.05
     ),

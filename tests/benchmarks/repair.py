@@ -139,7 +139,8 @@ def errors(path, problem, count="30"):
     for made, (off, stated) in enumerate(map(np.transpose, found)):
         print(
             f"after {made} repairs: median error {np.median(stated):.1%}; "
-            f"off by {np.sqrt(np.mean(off**2)):.2f} errors (root mean square), {off.max():.1f} at most, and by over 2 in {(off > 2).sum()}"
+            f"off by {np.sqrt(np.mean(off**2)):.2f} errors (root mean square), "
+            f"{off.max():.1f} at most, and by over 2 in {(off > 2).sum()}"
         )
 
 
