@@ -223,6 +223,12 @@ def test_a_plan_goes_on_as_its_own_branch_does():
     assert json.loads(json.dumps(rest.to_dict()))["next"]["event"] == rest.next.event
 
 
+def test_a_false_alarm_among_the_symptoms_is_named_as_a_reason_for_no_plan():
+    plant = ck.parse_rules("IF a(0.1) THEN x; IF b(0.1) THEN y; Leak(y) = 0.01; Repair(a) = 1; Repair(b) = 1")
+    plan = ck.troubleshoot(plant, {"x": True, "y": True, "b": False})
+    assert plan.next is None and "false alarm" in repr(plan)
+
+
 def test_a_problem_may_be_a_state_or_the_loss_of_something():
     plant = ck.parse_rules("IF NOT fuse(0.1) THEN running; Normal(running) = true; Repair(fuse) = 2 h")
     for problem in ("running", "running=no", ck.Not("running")):

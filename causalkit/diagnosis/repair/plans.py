@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from ...data.observations import Evidence
-from ...model import Condition, Snapshot
+from ...model import Condition, Or, Snapshot
 from ...model.notebook import Result, plain
 
 GONE, PERSISTS = "gone", "persists"
@@ -85,6 +85,11 @@ class Plan(Result):
         if self.skipped:
             names = " or ".join(self.skipped)
             return f"No other repair {verb} help. The cause may be {names}, which was skipped."
+        if isinstance(self.problem, Or):
+            return (
+                f"No repair {verb} clear all the symptoms. One may be a false alarm, or have a cause with no "
+                "repair; name the symptom that matters as the problem."
+            )
         return f"No repair {verb} help. The cause is one that the model leaves out, or gives no repair for."
 
     @property
