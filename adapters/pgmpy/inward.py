@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ MAX_ROWS = 1_000_000
 
 _ROUNDING = 0.01
 """How far from 1 a row may add up, as in pgmpy. It is then scaled to 1."""
+_SMALL = 1000
 _NORMAL = {"false", "f", "no", "n", "absent", "normal", "ok", "none", "off", "negative"}
 
 
@@ -79,6 +81,7 @@ def _keep_strengths(variable: Variable, strengths: list[float], variables: Mappi
 def from_network(network: Network) -> Diagram:
     diagram, room, variables = Diagram(), MAX_ROWS, network.variables
     diagram.set_mission_time(network.mission_time)
+    _scale(variables)
     tests = {name: _declare(diagram, name, variable) for name, variable in variables.items()}
     for name, variable in variables.items():
         own, causes = tests[name], [tests[parent] for parent in variable.parents]
@@ -177,13 +180,12 @@ def _declare(diagram: Diagram, name: str, variable: Variable) -> _Declared:
         order, is_switch = noisy.order, is_switch and not variable.states[noisy.order[0]]
         found: NoisyMax | None = noisy
     else:
-        table = variable.definition = _scaled(name, noisy)
         orders = _orders(variable, names, is_switch)
         tried = orders if variable.parents else []
-        found = next(filter(None, (recognised(table, one) for one in tried)), None)
+        found = next(filter(None, (recognised(noisy, one) for one in tried)), None)
         order = found.order if found else orders[0]
         # A strength near 1 would lose the digits of a tiny probability of false.
-        is_switch = is_switch and not (((false := table[..., order[0]]) > 0) & (false < 1e-9)).any()
+        is_switch = is_switch and not (((false := noisy[..., order[0]]) > 0) & (false < 1e-9)).any()
     diagram.add_basic(name)
     if attributes := {kind: value for kind, value in variable.attributes.items() if kind != "normal"}:
         diagram.add_attributes(name, attributes)
@@ -203,6 +205,26 @@ def _orders(variable: Variable, names: list[str], is_switch: bool) -> list[list[
     if normal is not None and (len(names) == 2 or not variable.parents):
         return [sorted(order, key=lambda at: at != normal)]
     return [order, order[::-1]] if variable.parents[1:] and normal != 0 else [order]
+
+
+def _scale(variables: Mapping[str, Variable]) -> None:
+    """Make each row add up to 1. Small tables of one width go together, since each call of NumPy is dear."""
+    groups: dict[object, list[tuple[str, Floats]]] = {}
+    for name, variable in variables.items():
+        if not isinstance(table := variable.definition, NoisyMax):
+            groups.setdefault(table.shape[-1] if table.size < _SMALL else name, []).append((name, table))
+    for group in groups.values():
+        rows = [table.reshape(-1, table.shape[-1]) for _, table in group]
+        try:
+            scaled = _scaled(group[0][0], np.concatenate(rows) if rows[1:] else rows[0])
+        except ModelError:
+            for name, table in group:  # to name the table at fault
+                _scaled(name, table)
+            raise
+        for (name, table), (start, stop) in zip(
+            group, pairwise([0, *accumulate(map(len, rows))]), strict=True
+        ):
+            variables[name].definition = scaled[start:stop].reshape(table.shape)
 
 
 def _scaled(name: str, table: Floats) -> Floats:

@@ -23,4 +23,6 @@ def plain(text: str, comment: str) -> str:
 
 def name_in(words: str) -> str:
     """The name that a part of `plain` text spells."""
+    if '"' not in words:
+        return " ".join(words.split())
     return " ".join([unescaped(word[1:]) if word[0] == '"' else word for word in words.split()])

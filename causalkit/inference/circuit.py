@@ -12,7 +12,7 @@ k-1 *levels*, nodes that say "state j or higher", and one node for each state.
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import TypeAlias
 
 import numpy as np
@@ -171,23 +171,26 @@ def lower(diagram: Snapshot, do: Mapping[str, int] | None = None, extra: Iterabl
 class _Lowering:
     def __init__(self, diagram: Snapshot) -> None:
         self.diagram, self.events = diagram, dict(diagram.events)
-        self.threshold = [0]
         self.levels: dict[str, range] = {}
+        end = 1
         for name, event in self.events.items():
-            self.levels[name] = range(len(self.threshold), len(self.threshold) + event.size - 1)
-            self.threshold += [1] * (event.size - 1)
+            start, end = end, end + (len(event.states) - 1 if event.states else 1)
+            self.levels[name] = range(start, end)
+        self.threshold = [0] + [1] * (end - 1)
         self.edges: list[list[Edge]] = [[] for _ in self.threshold]
         self.gates: dict[tuple[int, ...], int] = {}
 
     def finish(self, do: Mapping[str, int], extra: Iterable[Condition]) -> Circuit:
         nodes: dict[Condition, tuple[int, ...]] = {}
         for name, event in self.events.items():
-            size, levels = event.size, self.levels[name]
+            levels = self.levels[name]
             if name in do:
                 for level in levels[: do[name]]:
                     self.threshold[level] = 0
             if event.states:
-                nodes[name] = tuple(self.node(1, [self.between(name, at, at + 1)]) for at in range(size))
+                nodes[name] = tuple(
+                    self.node(1, [self.between(name, at, at + 1)]) for at in range(event.size)
+                )
             else:
                 nodes[name] = (levels[0],)
         parameters = self.diagram.parameters
@@ -200,7 +203,7 @@ class _Lowering:
         for condition in extra:
             if condition not in nodes:
                 nodes[condition] = (self.node(1, [self.condition(condition, False)]),)
-        flat = np.array([end for edges in self.edges for edge in edges for end in edge], dtype=np.int64)
+        flat = np.fromiter(chain.from_iterable(chain.from_iterable(self.edges)), np.int64)
         return Circuit(
             threshold=np.array(self.threshold),
             first_edge=np.cumsum([0, *map(len, self.edges)]),

@@ -163,7 +163,7 @@ class Diagram(BaseDiagram):
         said.next_id += table.values.size // table.values.shape[-1]
         for name in names:
             self._mention(name, None)
-        if table.values[..., 1:].any():
+        if table.values.item(1) or table.values[..., 1:].any():
             said.tables[effect] = table
         elif not shares:
             self.add_leak(effect, {} if states[-1] else 0.0)
@@ -272,7 +272,13 @@ class Diagram(BaseDiagram):
         """Say what `attributes` gives for an event."""
         for kind, value in values.items():
             entry = _checked_attribute(name, kind, value, place)
-            _say_once(self._said.attributes, (name, kind), entry, f"{name!r} has two {kind}s", place)
+            what = f"{name!r} has two {'repair cost' if kind == 'repair' else kind}s"
+            if kind in ("cost", "repair") and (said := self._said.attributes.get((name, kind))):
+                unit = self._said.attributes.get((name, f"{kind}_unit"), [""])[0]
+                first, new = f"{said[0]:g} {unit}", f"{entry:g} {values.get(f'{kind}_unit', '')}"
+                if said[0] != entry:
+                    raise ModelError(f"{what}, {first.strip()}{_at(said[1])} and {new.strip()}", place)
+            _say_once(self._said.attributes, (name, kind), entry, what, place)
         self._mention(checked_name(name), place)
 
     def set_mission_time(self, hours: float | None) -> None:

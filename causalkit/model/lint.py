@@ -110,8 +110,8 @@ def assumed(diagram: Snapshot) -> list[tuple[str, Place | None]]:
 def _assumptions(diagram: Snapshot) -> Iterator[Slip]:
     if found := assumed(diagram):
         names, count = dict.fromkeys(name for name, _ in found), len(found)
-        numbers = "1 number is" if count == 1 else f"{count:,} numbers are"
-        message = f"{numbers} marked as assumed: for {listed(names, _SHOWN)}"
+        numbers = "1 number is still a guess" if count == 1 else f"{count:,} numbers are still guesses"
+        message = f"{numbers}, marked as assumed, for {listed(names, _SHOWN)}"
         yield Slip("assumed", tuple(name for name in names if name in diagram.events), message, found[0][1])
 
 

@@ -6,7 +6,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable
 
-_NUMBER = re.compile(r"\d+")
+_NUMBER = re.compile(r"0*(\d+)")
 _WORD = re.compile(r"[^\W\d_]+")
 _PLURAL, _PUNCTUATION = (
     re.compile(r"s(?<=[a-z]{3}s)(?![^\W_])"),
@@ -23,7 +23,7 @@ def fold(name: str) -> str:
 
 def numbers_in(name: str) -> tuple[str, ...]:
     """Tags that differ in these are different things, however alike they look."""
-    return tuple([number.lstrip("0") for number in _NUMBER.findall(name)])
+    return tuple(_NUMBER.findall(name))
 
 
 def variants(name: str) -> set[str]:

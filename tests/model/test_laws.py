@@ -52,7 +52,9 @@ def test_laws_against_closed_forms():
         rel=1e-9,
     )
     assert [plant.link("seal", "puddle").strength, plant.link(None, "noise").strength] == [0.75, 0.01]
-    assert [slip.message for slip in ck.lint(plant)] == ["1 number is marked as assumed: for noise"]
+    assert [slip.message for slip in ck.lint(plant)] == [
+        "1 number is still a guess, marked as assumed, for noise"
+    ]
 
 
 def test_rows_at_other_times_equal_the_diagram_loaded_for_them():
@@ -202,3 +204,8 @@ def test_a_long_chain_of_parameters():
 def test_mistakes(line, message):
     with pytest.raises(ck.ModelError, match=f"line 1: .*{message}"):
         ck.parse_rules(line)
+
+
+def test_two_repair_costs_are_named_with_their_units():
+    with pytest.raises(ck.ModelError, match=r"two repair costs, 0\.5 h \(line 2\) and 30 min"):
+        ck.parse_rules("Pr(pump) = 0.1\nRepair(pump) = 0.5 h\nRepair(pump) = 30 min")

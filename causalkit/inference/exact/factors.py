@@ -118,7 +118,8 @@ class _Builder:
         self.scope: list[int] = []
         self.extent: list[int] = []
         self.entries: list[int] = []
-        self.ends: list[tuple[int, int, int]] = [(0, 0, 0)]
+        self.ends = [0, 0, 0]
+        """For each factor, where its variables and its entries end, and the shift of its codes."""
 
     def finish(self) -> Factors:
         nodes = self.net.nodes
@@ -128,11 +129,10 @@ class _Builder:
         for number in self.pending:
             (self.looped if nodes[number].loop else self.acyclic)(number, nodes[number])
         kind, size = np.array(self.variables, dtype=np.int64).reshape(-1, 2).T.copy()
-        first_variable, first_entry, shift = np.array(self.ends).T.copy()
-        entries = np.array(self.entries)
+        first_variable, first_entry, shift = _array(self.ends).reshape(-1, 3).T.copy()
+        entries = _array(self.entries)
         code = entries + np.repeat(shift[1:], np.diff(first_entry)) * (entries >= FIRST_CODE)
-        scope, extent = np.array([self.scope, self.extent], dtype=np.int64)
-        return Factors(kind, size, first_variable, scope, extent, first_entry, code)
+        return Factors(kind, size, first_variable, _array(self.scope), _array(self.extent), first_entry, code)
 
     def add(
         self, scope: Sequence[int], extent: Sequence[int], entries: Sequence[int], base: int = FIRST_CODE
@@ -141,7 +141,7 @@ class _Builder:
         self.scope += scope
         self.extent += extent
         self.entries += entries
-        self.ends.append((len(self.scope), len(self.entries), base - FIRST_CODE))
+        self.ends += len(self.scope), len(self.entries), base - FIRST_CODE
 
     def new(self, kind: int, size: int) -> int:
         self.variables.append((kind, size))
@@ -168,7 +168,7 @@ class _Builder:
         if node.threshold == VIEW:
             base = node.edges[0][0] >> 1
             return (self.variable(base),), _holds(self.net.nodes[base].states, node.states, negate)
-        variable = self.variable(number)
+        variable = self.of_node.get(number) or self.variable(number)
         if node.loop and alone:
             return (variable,), (0, 0, 1) if negate else _RANK_HOLDS
         if node.loop:
@@ -201,21 +201,12 @@ class _Builder:
             accumulator = self.new(kind, size)
             for cause, outcome in edges:
                 self.link(cause, outcome, accumulator, (1 << node.size) - 1)
-            states = [int(total == node.threshold) if kind == COUNT else total for total in range(size)]
-            allowed = states_in(node.states)
-            self.add(
-                (accumulator, own), (-size, len(allowed)), [int(a == b) for a in states for b in allowed]
-            )
+            self.add((accumulator, own), *_closing_table(size, kind == COUNT, node.states))
 
     def link(self, cause: int, outcome: int, effect: int, states: int) -> None:
         scope, holds = self.test(cause)
-        extent = (len(holds), states.bit_count())[1 - len(scope) :]
-        self.add(
-            (*scope, effect),
-            extent,
-            _link_entries(holds, states, outcome == NO_OUTCOME),
-            FIRST_CODE + outcome - 1,
-        )
+        extent, entries = _link_table(holds, states, outcome == NO_OUTCOME)
+        self.add((*scope, effect), extent[1 - len(scope) :], entries, FIRST_CODE + outcome - 1)
 
     def looped(self, number: int, node: Node) -> None:
         own = self.of_node[number]
@@ -258,16 +249,31 @@ class _Builder:
         self.add([*plain, *order], [*plain.values(), *[3] * len(order)], entries, FIRST_CODE + outcome - 1)
 
 
+def _array(numbers: list[int]) -> Ints:
+    return np.fromiter(numbers, np.int64, len(numbers))
+
+
 @lru_cache(4096)
 def _holds(allowed: int, mask: int, negate: int) -> tuple[int, ...]:
     return tuple((mask >> state & 1) ^ negate for state in states_in(allowed))
 
 
 @lru_cache(4096)
-def _link_entries(holds: tuple[int, ...], states: int, certain: bool) -> tuple[int, ...]:
+def _link_table(holds: tuple[int, ...], states: int, certain: bool) -> tuple[tuple[int, ...], ...]:
+    """Its extents and its entries."""
     idle = [int(state == 0) for state in states_in(states)]
     active = [int(state == 1) if certain else FIRST_CODE + state for state in states_in(states)]
-    return tuple(entry for held in holds for entry in (active if held else idle))
+    return (len(holds), len(idle)), tuple(entry for held in holds for entry in (active if held else idle))
+
+
+@lru_cache(4096)
+def _closing_table(size: int, counts: bool, states: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    """Its extents and its entries. A count makes its node true in its last state."""
+    totals, allowed = (
+        [int(total == size - 1) if counts else total for total in range(size)],
+        states_in(states),
+    )
+    return (-size, len(allowed)), tuple(int(total == state) for total in totals for state in allowed)
 
 
 def _family_codes(outcomes: Ints, states: int) -> list[int]:

@@ -2,10 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from operator import itemgetter
 
 from ..circuit import FALSE, NO_OUTCOME, ODD, TRUE, Circuit
 from .gates import merge_gates
 from .net import EITHER, IS_FALSE, IS_TRUE, VIEW, Net, Node, read
+
+_CAUSE = itemgetter(0)
 
 
 def simplify(circuit: Circuit, asked: Iterable[int], known: Mapping[int, bool], fixed: bool) -> Net:
@@ -58,15 +61,24 @@ class _Rewriting:
             if node.states == IS_FALSE and node.size == 2 and node.threshold != VIEW
         }
         self.twins: dict[object, int] = {}
+        self.has_views = VIEW in [node.threshold for node in net.nodes.values()]
 
     def run(self) -> dict[int, int]:
         nodes = self.net.nodes
-        pending = self.net.blocks(list(nodes), self.value)
+        # Most nodes are basic events that nothing is known of, and those stay as they are.
+        leaves = {
+            number: 2 * number
+            for number, node in nodes.items()
+            if len(edges := node.edges) == 1 and edges[0][0] == TRUE and edges[0][1] != NO_OUTCOME
+            if node.states == EITHER
+        }
+        pending = self.net.blocks([number for number in nodes if number not in leaves], self.value)
+        self.value |= leaves
         while pending:
             block = pending.pop()
             number = block[0]
             if len(block) > 1 or (
-                number not in self.value and any(c == 2 * number for c, _ in nodes[number].edges)
+                number not in self.value and 2 * number in map(_CAUSE, nodes[number].edges)
             ):
                 pending += self.loop(block)
             else:
@@ -114,9 +126,12 @@ class _Rewriting:
 
     def substitute(self, node: Node) -> None:
         value = self.value
-        edges = [(value.get(cause >> 1, cause & ~1) ^ cause & 1, outcome) for cause, outcome in node.edges]
-        node.edges = [edge for edge in edges if edge[0] != FALSE]
-        if node.threshold > 1:
+        node.edges = [
+            (literal, outcome)
+            for cause, outcome in node.edges
+            if (literal := value.get(cause >> 1, cause & ~1) ^ cause & 1) != FALSE
+        ]
+        if node.threshold > 1 and TRUE in map(_CAUSE, node.edges):
             node.threshold = max(0, node.threshold - node.edges.count((TRUE, NO_OUTCOME)))
             node.edges = [edge for edge in node.edges if edge[0] != TRUE]
 
@@ -151,9 +166,10 @@ class _Rewriting:
         if node.threshold > 1:
             return 2 * number + negate
         if len(edges) > 1:
-            node.edges = edges = self.join_views(list(dict.fromkeys(edges)))
+            edges = list(dict.fromkeys(edges))
+            node.edges = edges = self.join_views(edges) if self.has_views else edges
         plain = {cause for cause, outcome in edges if outcome == NO_OUTCOME}
-        if TRUE in plain or any(cause ^ 1 in plain for cause in plain):
+        if TRUE in plain or len({cause >> 1 for cause in plain}) < len(plain):
             return TRUE ^ negate
         return (plain.pop() if plain and len(edges) == 1 else 2 * number) ^ negate
 

@@ -17,7 +17,7 @@ def merge_gates(net: Net) -> None:
     nodes, private = net.nodes, _private(net)
     for number in reversed(list(nodes)) if private else ():
         node = nodes.get(number)
-        if node is None or not node.is_or:
+        if node is None or not node.is_or or (len(node.edges) == 1 and node.edges[0][0] not in private):
             continue
         pending = node.edges[::-1]
         edges: dict[Edge, None] = {}
@@ -47,7 +47,7 @@ def restructure(net: Net) -> bool:
 
 def _private(net: Net) -> set[int]:
     """The literals of the ORs that have one reader and are of no other interest."""
-    readers = Counter(cause >> 1 for node in net.nodes.values() for cause, _ in node.edges)
+    readers = Counter([cause >> 1 for node in net.nodes.values() for cause, _ in node.edges])
     readers.update(2 * [literal >> 1 for literal in net.literal.values()])
     return {
         2 * n for n, node in net.nodes.items() if readers[n] == 1 and node.is_or and node.states == EITHER

@@ -83,7 +83,8 @@ class Net:
             elif number not in seen:
                 seen.add(number)
                 stack.append(~number)
-                stack += [literal >> 1 for literal, _ in nodes[number].edges]
+                for literal, _ in nodes[number].edges:
+                    stack.append(literal >> 1)
         self.nodes = kept
 
 
@@ -113,15 +114,26 @@ def read(circuit: Circuit, roots: Iterable[int], fixed: bool) -> Net:
         if levels and edges:
             _read_planes(net, levels, edges, not looped.isdisjoint(levels))
         else:
+            least = threshold[number]
             if fixed and edges and edges[0][1] != NO_OUTCOME:
-                edges = [
-                    (cause, on if probability[on - 1] else NO_OUTCOME)
-                    for cause, on in edges
-                    if probability[on]
-                ]
-            nodes[number] = Node(threshold[number], edges)
-        stack += [cause >> 1 for cause, _ in edges]
+                on = edges[0][1]
+                if len(edges) > 1 or not (probability[on] and probability[on - 1]):
+                    least, edges = _as_logic(circuit, edges)
+            nodes[number] = Node(least, edges)
+        for cause, _ in edges:
+            stack.append(cause >> 1)
     return net
+
+
+def _as_logic(circuit: Circuit, links: list[Edge]) -> tuple[int, list[Edge]]:
+    """The threshold and the edges of an event. One that is only the name of a gate becomes that gate."""
+    threshold, edges_into, probability = circuit.lists
+    edges = [(cause, on if probability[on - 1] else NO_OUTCOME) for cause, on in links if probability[on]]
+    if len(edges) == 1 and edges[0][1] == NO_OUTCOME and not edges[0][0] & 1:
+        inputs = edges_into[gate := edges[0][0] >> 1]
+        if inputs and inputs[0][1] == NO_OUTCOME:
+            return threshold[gate], inputs
+    return 1, edges
 
 
 def _read_planes(net: Net, levels: range, edges: list[Edge], looped: bool) -> None:

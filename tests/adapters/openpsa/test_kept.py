@@ -81,7 +81,7 @@ def test_guesses_stay_marked_and_the_lint_counts_them(tmp_path):
         Mission = 1 y; Let(k) = Assumed(2e-5 /h); Rate(a) = k; Rate(b) = Assumed(1e-5 /h); Pr(c) = Assumed(0)
         IF a OR b THEN x (CF=Assumed(1)); IF c THEN x (CF=Assumed(0.5))
     """)
-    with pytest.warns(ck.ModelWarning, match="5 numbers are marked as assumed"):
+    with pytest.warns(ck.ModelWarning, match="5 numbers are still guesses"):
         assert saved(plant, tmp_path / "a.xml") == plant
 
 
