@@ -137,12 +137,18 @@ class _Planner:
         search = Annealing(factorise(net, self.weighed, targets, self.codes), self.runs)
         if search.estimated_cost > speeds.PLANNING * len(search.factors.first_entry) and restructure(net):
             other = Annealing(factorise(net, self.weighed, targets, self.codes), self.runs)
+            if not other.estimated_cost < 4 * search.estimated_cost:  # one order of each is a poor guide
+                self.first_search(search, seconds)
+                self.first_search(other, seconds)
             search = other if other.estimated_cost < 4 * search.estimated_cost else search
+        self.first_search(search, seconds)
+        return _Trial(net, targets, search)
+
+    def first_search(self, search: Annealing, seconds: float) -> None:
         allowed = self.runs * self.seconds
-        # A first search seldom gains more than a few powers of ten.
+        # It seldom gains more than a few powers of ten.
         seconds /= 1 if search.estimated_cost < _HOPELESS * allowed else 4
         search.improve(min(seconds * max(1, len(search.factors.first_entry) / 3000), allowed / 10))
-        return _Trial(net, targets, search)
 
     def eliminate(self, trial: _Trial) -> list[Part]:
         tree, factors = trial.search.best, trial.search.factors
