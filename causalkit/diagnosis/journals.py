@@ -67,10 +67,15 @@ class Incident(Result):
         return self._outcome[1]
 
     @property
+    def causes(self) -> list[Cause]:
+        """The faults of the story that account for some of the new alarms."""
+        story = self.diagnosis and self.diagnosis.story
+        return [cause for cause in (story.causes if story else ()) if self.due_to(cause)]
+
+    @property
     def cause(self) -> Cause | None:
-        """The fault of the story that accounts for most of the new alarms."""
-        causes = self.diagnosis.story.causes if self.diagnosis and self.diagnosis.story else ()
-        return max(filter(self.due_to, causes), key=lambda cause: len(self.due_to(cause)), default=None)
+        """The one of `causes` that accounts for most."""
+        return max(self.causes, key=lambda cause: len(self.due_to(cause)), default=None)
 
     def due_to(self, cause: Cause) -> list[Alarm]:
         followed = set(cause.alarms)

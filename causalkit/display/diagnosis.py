@@ -56,6 +56,8 @@ def _verdict(diagnosis: "Diagnosis") -> list[Card]:
     """Each fault is given one number here: the probability that it is present, alone or with others."""
     faults, events, plan = diagnosis.faults, diagnosis.faults.diagram.events, diagnosis.plan
     heading, suspect, is_estimate = "What probably failed", diagnosis.suspect, faults.method != "exact"
+    if not (faults.findings.weights or faults.findings.onsets or faults.do):
+        return [Card(heading, "Nothing has been observed yet", "The figures below are the priors.")]
     shares = {
         (name, events[name].label(state)): part.belief(name, state)[0]
         for part in (faults, diagnosis.caused_faults)
@@ -110,9 +112,9 @@ def _advice(diagnosis: "Diagnosis") -> Card:
     if not diagnosis.next_tests:
         return Card(heading, "No check is proposed")
     event, cost = events[diagnosis.next_tests[0].event], diagnosis.next_tests[0].cost
-    reason = (
-        f"It tells most for its cost, {amount(cost, event.cost_unit)}." if event.cost else "It tells most."
-    )
+    reason = "Of all checks, it tells most about the faults."
+    if event.cost:
+        reason = f"It costs {amount(cost, event.cost_unit)}, and of all checks it tells most for its cost."
     return Card(heading, instruction(event, "check"), reason)
 
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..atomic import replacing
 from ..inference import seconds_between, time_text
+from ..model.errors import listed
 from . import text
 from .tables import Row, Table, View, fault_table
 from .text import Belief, counted
@@ -66,6 +67,10 @@ def incident_line(incident: "Incident") -> str:
     if cause:
         share = f"{len(incident.due_to(cause))} of {counted(count, 'alarm')}"
         verdict = f"{cause.label} ({cause.probability:.2f}) accounts for {share}"
+        others = [one for one in incident.causes if one is not cause]
+        verdict += f"; also {listed([f'{one.label} ({one.probability:.2f})' for one in others], 3)}" * bool(
+            others
+        )
     else:
         verdict = f"{'no fault accounts' if diagnosis else 'no diagnosis'} for {counted(count, 'alarm')}"
     remarks = ["NOT converged"] * bool(diagnosis and not diagnosis.faults.converged) + list(incident.notes)
@@ -92,9 +97,7 @@ def lanes(incident: "Incident") -> Iterator[dict[str, Any]]:
 
     The `paths` of a row are those that led to it.
     """
-    story = incident.diagnosis.story if incident.diagnosis else None
-    causes = [cause for cause in (story.causes if story else ()) if incident.due_to(cause)]
-    start, left = incident.start, dict.fromkeys(incident.alarms)
+    causes, start, left = incident.causes, incident.start, dict.fromkeys(incident.alarms)
     last = max(seconds_between(start, incident.alarms[-1].time), 1.0)
     # A hidden failure may be hours old, and must not squeeze the alarms into a corner.
     first = max(min([0.0, *(seconds_between(start, one.earliest) for one in causes)]), -max(last, 300.0))

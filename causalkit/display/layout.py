@@ -93,10 +93,10 @@ class _Cards(Sketch):
         return _MOST_LAYERED
 
     def _event(self, event: Event, leak: list[str]) -> None:
-        card = _card(event.name, event.description) | {"kind": event.role, "event": event.name}
+        card = _card(event.name, event.description)
         longest = 0 if event.cuts else max(map(cell_len, event.states or [""]))
         card["size"][0] = max(card["size"][0], round(_SMALL_LETTER * (min(longest, _NAME) + 11)))
-        self._box(self._number[event.name], event.group, card)
+        self._box(self._number[event.name], event.group, card | {"kind": event.role, "event": event.name})
 
     def _group(self, group: str, members: list[Event]) -> None:
         card = _card(group, text.counted(len(members), "event"))

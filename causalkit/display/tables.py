@@ -92,7 +92,11 @@ def event_table(
             belief, prior = beliefs[state], event.prior[state] if event.prior else None
             cells = [f"{name}: {belief.state} {event.unit}".rstrip() + mark if belief.state else name + mark]
             cells += [event.description] * is_described
-            cells += [chance(belief.mean), *([text.span(belief.interval)] if belief.interval else [])]
+            # More nines than its interval bears out would make an estimate look certain.
+            mean = (
+                min(belief.mean, 0.9999) if belief.interval and belief.interval[0] < 0.9999 else belief.mean
+            )
+            cells += [chance(mean), *([text.span(belief.interval)] if belief.interval else [])]
             rows.append(Row(cells + ["" if prior is None else chance(prior)] * with_priors, belief, prior))
     if not normal:
         rows.sort(key=lambda row: -row.bar.mean if row.bar else 0)

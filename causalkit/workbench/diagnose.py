@@ -1,15 +1,16 @@
 """The Diagnose page. Its answer comes in parts, the quickest first."""
 
 from collections import defaultdict
+from collections.abc import Container
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ..data.observations import observations
+from ..data.observations import event_names, observations
 from ..diagnosis import Diagnosis, diagnose, relevant, troubleshoot, what_if
 from ..diagnosis.dialogue import with_plan
-from ..diagnosis.repair.planning import has_repairs
 from ..display import text
 from ..display.diagnosis import decision, detail_tables
 from ..display.flowchart import write_plan
@@ -25,8 +26,7 @@ from . import cases
 from .request import Messages, Request, html, shown
 
 _FAULTS, _ROWS, _PRINTED_STEPS = 8, 6, 25
-_SHADING_SECONDS = 5
-"""For the events that the diagnosis does not need."""
+_EXACT_SECONDS = 0.4
 
 
 def asked(request: Request) -> dict[str, Any]:
@@ -36,41 +36,54 @@ def asked(request: Request) -> dict[str, Any]:
 
 def diagnosis(request: Request) -> Messages:
     diagram, case, fix = request.diagram, asked(request), request["fix"]
-    everything = None
-    with suppress(TooLarge):
-        everything = query(diagram, method="exact", seconds=_SHADING_SECONDS, **case)
-        if not fix:
-            yield {"shading": shading(everything)}
-    # A plan chooses its own checks, so weighing every one can wait.
-    found = diagnose(diagram, tests=() if has_repairs(diagram) or not case["evidence"] else None, **case)
-    if everything is None and not fix:
-        yield {"shading": shading(found.posterior)}
-    yield _verdict(found)
+    found = diagnose(diagram, tests=(), **case)  # weighing every check can wait
+    looks = shading(found.posterior)
+    yield _verdict(found) | ({} if fix else {"shading": looks, "isPartial": True})
+    if request["focus"]:
+        yield {"layout": fitted_layout(_part(request, found), request["aspect"] or 1.5)}
+    rest = _rest(request, found.posterior)
     if fix:
-        after = what_if(diagram, fix=fix, targets=list(everything or found.posterior), **case)
+        names = [*found.posterior, *(rest if rest and rest.method == "exact" else ())]
+        after = what_if(diagram, fix=fix, targets=names, **case)
         facts, tables = what_if_view(after, _ROWS)
         clears = [fact for fact in facts if fact[0] == "Clears"]
         yield {"shading": shading(after), "panels": {"what-if": shown(View(clears, tables))}}
-    if request["focus"]:
-        yield {"layout": fitted_layout(_part(request, found), request["aspect"] or 1.5)}
-    if case["evidence"]:
+    else:
+        yield {"shading": looks + (shading(rest) if rest else [])}
+    if request.evidence:
         found = with_plan(found)
-        if has_repairs(diagram) and not found.plan:
-            found = replace(diagnose(diagram, **case), notes=found.notes)
-        step = (
-            found.plan.next if found.plan else None if found.settled else next(iter(found.next_tests), None)
-        )
-        [advice] = [card for card in decision(found) if card.heading == "What to do next"]
-        details = View(text.facts(found.faults, found.notes)[1:], detail_tables(found, _ROWS))
-        yield {"panels": {"next": html("next.html", card=advice, step=step), "method": shown(details)}}
+        if not found.plan and found.faults.method == "exact":
+            weighed = diagnose(diagram, k=0, **case)
+            notes = dict.fromkeys([*found.notes, *weighed.notes])
+            found = replace(found, next_tests=weighed.next_tests, notes=tuple(notes))
+        yield _advice(found)
     if (matches := cases.similar(request)) is not None:
         yield {"panels": {"similar": html("similar.html", matches=matches, table=case_table(matches))}}
 
 
 def priors(request: Request) -> Messages:
-    """The shading of the Model page, where that is quick to find."""
-    with suppress(TooLarge, ModelError):
-        yield {"shading": shading(query(request.diagram, method="exact", seconds=_SHADING_SECONDS))}
+    """The shading of the Model page."""
+    with suppress(ModelError):  # a prior is missing, as the page's list of slips says
+        if found := _rest(request, ()):
+            yield {"shading": shading(found)}
+
+
+def _rest(request: Request, known: Container[str]) -> Posterior | None:
+    """The events that a diagnosis does not need: exact if that is quick, else estimated, else left out."""
+    if names := [name for name in event_names(request.diagram, None) if name not in known]:
+        ask = partial(query, request.diagram, targets=names, **asked(request))
+        with suppress(TooLarge):
+            return ask(method="exact", seconds=_EXACT_SECONDS)
+        with suppress(TooLarge):
+            return found if (found := ask(method="gibbs", tolerance=0.05, seconds=1)).converged else None
+    return None
+
+
+def _advice(found: Diagnosis) -> dict[str, Any]:
+    step = found.plan.next if found.plan else None if found.settled else next(iter(found.next_tests), None)
+    [card] = [card for card in decision(found) if card.heading == "What to do next"]
+    details = View(text.facts(found.faults, found.notes)[1:], detail_tables(found, _ROWS))
+    return {"panels": {"next": html("next.html", card=card, step=step), "method": shown(details)}}
 
 
 def shading(posterior: Posterior) -> list[tuple[str, dict[str, Any]]]:

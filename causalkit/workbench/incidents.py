@@ -79,7 +79,7 @@ def _cancellable(pieces: Iterable[_Item]) -> Iterator[_Item]:
 
 def _message(incident: Incident) -> dict[str, Any]:
     cause, rows, found = incident.cause, list(lanes(incident)), incident.diagnosis
-    events, raised = incident.diagram.events, [*incident.standing, *incident.alarms]
+    events, seen = incident.diagram.events, incident.evidence.items()
     summary = {
         "start": time_text(incident.start),
         "firstOut": incident.first_out,
@@ -88,7 +88,11 @@ def _message(incident: Incident) -> dict[str, Any]:
         "isRough": not (found and found.faults.converged),
         "alarms": [alarm.event for alarm in incident.alarms],
         "standing": [alarm.event for alarm in incident.standing],
-        "evidence": [[alarm.event, "yes"] for alarm in raised if not events[alarm.event].states],
+        "evidence": [
+            [name, "no" if one is False else "yes"]
+            for name, one in seen
+            if name in events and not events[name].states
+        ],
     }
     keys = ("label", "kind", "event", "when", "seconds")
     steps = [{key: row[key] for key in keys} | {"paths": [*map(route, row["paths"])]} for row in rows]

@@ -74,7 +74,7 @@ def test_the_forms_of_evidence():
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["quarry"], "choose from demo, query"),
+        (["quarry"], "choose from serve, demo"),
         (["query"], "Missing argument"),
         (["query", "nothing.rules"], "nothing.rules"),
         (["query", "bad.rules"], "bad.rules, line 2"),

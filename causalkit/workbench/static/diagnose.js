@@ -28,13 +28,16 @@ export function show(isNewModel) {
 /** What is out of date fades until its new content comes, so that nothing jumps. */
 async function update() {
   const old = new Map($$("[data-panel]", page).map((panel) => [panel.dataset.panel, panel]));
-  let isShaded = false;
+  let last = { shading: [], isPartial: true };
   page.ariaBusy = true;
   old.forEach((panel) => panel.classList.add("old"));
   const outcome = await lane.run("diagnosis", { ...asked(), aspect: diagram.aspect }, (message) => {
     say($(".error", page), null);
     if (message.layout) diagram.draw(message.layout);
-    if (message.shading) isShaded = shade(message.shading);
+    if (message.shading) {
+      shade(message.shading, message.isPartial);
+      last = message;
+    }
     if (message.paths) {
       paths = message.paths;
       diagram.trace(tab.case.fix.length ? [] : paths[0] ?? []);
@@ -52,22 +55,22 @@ async function update() {
   $("#method").hidden = old.has("method");
   say($(".error", page), outcome.error);
   if (outcome.error) shown = "";
-  if (!isShaded) shade([]);
+  if (last.isPartial) shade(last.shading);
   if (old.has("explanations")) diagram.trace([]);
 }
 
-function shade(shading) {
+/** After a partial shading, the other events keep their looks until the whole one comes. */
+function shade(shading, isPartial) {
   const [given, isAfter] = [new Map(tab.case.evidence), tab.case.fix.length > 0];
-  looks = new Map(shading);
-  for (const [name, look] of looks) {
+  looks = new Map([...(isPartial ? looks : []), ...shading]);
+  for (const [name, look] of shading) {
     const value = given.get(name) ?? model.events.get(name)?.states[look.seen];
     if (tab.case.fix.includes(name)) Object.assign(look, { mark: "repaired", figure: "✓ repaired" });
     else if (look.seen === null) continue;
     else if (isAfter) Object.assign(look, { mark: "was-seen", figure: `now ${look.figure}` });
-    else Object.assign(look, { mark: given.has(name) ? "seen" : "off", figure: `● ${valueText(name, value)}` });
+    else Object.assign(look, { mark: look.seen === model.events.get(name)?.normal && !given.has(name) ? "off" : "seen", figure: `● ${valueText(name, value)}` });
   }
   diagram.shade(looks);
-  return true;
 }
 
 function listCase() {
@@ -76,10 +79,13 @@ function listCase() {
     html("li", { class: kind },
       html("button", { title: describe(name), onclick: () => diagram.reveal(name) }, said),
       html("button", { "aria-label": `Remove ${said}`, onclick: remove }, "×"));
+  const isNormal = ([name, value]) => model.events.get(name)?.states[model.events.get(name).normal] === value;
+  const seen = (kind) => ([name, value]) => chip(kind, name, `${name}: ${valueText(name, value)}`, () => observe(name, ""));
   $("#seen").replaceChildren(
-    ...evidence.map(([name, value]) => chip("seen", name, `${name}: ${valueText(name, value)}`, () => observe(name, ""))),
+    ...evidence.filter((one) => !isNormal(one)).map(seen("seen")),
     ...details.map(([name, value]) => chip("detail", name, `${name}: ${value}`, () => setDetail(name, ""))),
     ...fix.map((name) => chip("repaired", name, `What if repaired: ${name}`, () => change({ fix: fix.filter((one) => one !== name) }))),
+    ...evidence.filter(isNormal).map(seen("normal")),
   );
   $("#nothing-seen").hidden = evidence.length > 0;
   $("#others-off").checked = othersOff;

@@ -1,7 +1,7 @@
 // The Incidents page: a journal's incidents, and the replay of one on the diagram.
 
 import { Diagram } from "./diagram.js";
-import { $, $$, counted, html, matches, say } from "./dom.js";
+import { $, $$, counted, html, matches, notify, say } from "./dom.js";
 import { Lane, download, onUpload } from "./jobs.js";
 import { change, goTo, model } from "./state.js";
 
@@ -130,6 +130,7 @@ slider.oninput = () => (pause(), replay(+slider.value));
 $("#incident-diagnose").onclick = () => {
   goTo("diagnose");
   change({ evidence: chosen.evidence, othersOff: false, fix: [], details: [] });
+  notify("This page uses which alarms came, but not when. It may rank the faults otherwise than the incident does.", "warning");
 };
 $("#incident-filter").oninput = list;
 $("#incident-list").onkeydown = (key) => {
