@@ -196,11 +196,11 @@ class Dialogue:
         return _planned(state, {key: self._options[key] for key in _SHARED if key in self._options})
 
 
-def with_plan(diagnosis: Diagnosis) -> Diagnosis:
+def with_plan(diagnosis: Diagnosis, problem: Condition | None = None) -> Diagnosis:
     """The diagnosis with a plan of repairs, if it has none yet and there are repair costs and a symptom."""
     if diagnosis.plan or diagnosis.solved_by:
         return diagnosis
-    state = _planned(_State(diagnosis), {})
+    state = _planned(_State(diagnosis, problem), {})
     return replace(state.diagnosis, plan=state.plan)
 
 

@@ -241,7 +241,7 @@ def _conflict(diagram: "Snapshot", conflict: "Conflict", top: int | None) -> Tab
                 reading(diagram, one.event, one.value),
                 chance(one.prior),
                 chance(one.given_others),
-                f"{one.conflict:+.2f}",
+                f"{round(one.conflict, 2) + 0.0:+.2f}",
             ]
         )
         for one in conflict.readings[:top]

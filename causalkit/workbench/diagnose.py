@@ -11,6 +11,7 @@ from typing import Any
 from ..data.observations import event_names, observations
 from ..diagnosis import Diagnosis, diagnose, relevant, troubleshoot, what_if
 from ..diagnosis.dialogue import with_plan
+from ..diagnosis.repair.planning import problem_of
 from ..display import text
 from ..display.diagnosis import decision, detail_tables
 from ..display.flowchart import write_plan
@@ -21,7 +22,7 @@ from ..display.repair import percent, what_if_view
 from ..display.report import PICTURE_EVENTS, write_report
 from ..display.tables import View, case_table
 from ..inference import Posterior, query
-from ..model import BaseDiagram, Event, ModelError, TooLarge
+from ..model import BaseDiagram, Condition, Event, ModelError, TooLarge
 from . import cases
 from .request import Messages, Request, html, shown
 
@@ -32,6 +33,11 @@ _EXACT_SECONDS = 0.4
 def asked(request: Request) -> dict[str, Any]:
     """The case, as the keywords of a query."""
     return {"evidence": request.evidence, "sources": cases.sources(request)}
+
+
+def problem(request: Request) -> Condition | None:
+    """What the repairs are to clear, if that is not all the symptoms."""
+    return problem_of(request.diagram, request["problem"]) if request["problem"] else None
 
 
 def diagnosis(request: Request) -> Messages:
@@ -51,7 +57,7 @@ def diagnosis(request: Request) -> Messages:
     else:
         yield {"shading": looks + (shading(rest) if rest else [])}
     if request.evidence:
-        found = with_plan(found)
+        found = with_plan(found, problem(request))
         if not found.plan and found.faults.method == "exact":
             weighed = diagnose(diagram, k=0, **case)
             notes = dict.fromkeys([*found.notes, *weighed.notes])
@@ -166,11 +172,13 @@ def diagnosis_file(request: Request) -> Messages:
     def write(path: Path) -> None:
         if what == "tree":
             steps = None if path.suffix == ".html" else _PRINTED_STEPS
-            return write_plan(troubleshoot(diagram, steps=steps, **case), path)
+            return write_plan(troubleshoot(diagram, problem=problem(request), steps=steps, **case), path)
         found = diagnose(diagram, **case)
         if what == "report":
             similar = cases.similar(request)
-            return write_report(found, path, title=request.title("Diagnosis"), cases=similar)
+            return write_report(
+                with_plan(found, problem(request)), path, title=request.title("Diagnosis"), cases=similar
+            )
         part, collapse = _part(request, found), () if request["focus"] else request["collapse"] or ()
         after = request["fix"] and what_if(diagram, fix=request["fix"], targets=list(found.posterior), **case)
         draw(part, path, after or found.posterior, collapse=collapse)

@@ -8,8 +8,8 @@ from ..diagnosis import Dialogue
 from ..display.diagnosis import decision
 from ..display.repair import problem_text
 from ..display.text import value_text
-from ..model import EvidenceError
-from .diagnose import asked
+from ..model import Condition, EvidenceError
+from .diagnose import asked, problem
 from .request import Messages, Model, Request, html
 
 _Answer: TypeAlias = Sequence[str]
@@ -18,7 +18,8 @@ _Answer: TypeAlias = Sequence[str]
 
 def step(request: Request) -> Messages:
     case = asked(request)
-    dialogue, taken = _begun(request.model, tuple(case["evidence"].items()), tuple(case["sources"]))
+    evidence, sources = tuple(case["evidence"].items()), tuple(case["sources"])
+    dialogue, taken = _begun(request.model, evidence, sources, problem(request))
     answers: list[_Answer] = request["answers"] or []
     while taken != answers[: len(taken)]:
         dialogue.undo()
@@ -39,10 +40,10 @@ def step(request: Request) -> Messages:
 
 @lru_cache(8)
 def _begun(
-    model: Model, evidence: tuple[tuple[Any, Any], ...], sources: tuple[Any, ...]
+    model: Model, evidence: tuple[tuple[Any, Any], ...], sources: tuple[Any, ...], goal: Condition | None
 ) -> tuple[Dialogue, list[_Answer]]:
     """A dialogue with the answers that it has taken, so that the next request need not repeat them."""
-    return Dialogue(model.diagram, dict(evidence), sources=sources), []
+    return Dialogue(model.diagram, dict(evidence), problem=goal, sources=sources), []
 
 
 def _take(dialogue: Dialogue, kind: str, event: str, result: str) -> None:

@@ -18,11 +18,13 @@ from .request import Messages, Request, html
 
 _Item = TypeVar("_Item")
 _ROWS = 6
+_SECONDS = 5
+"""For one incident. One that needs longer is marked as rough, and does not hold up the list."""
 _WORDS = ("time", "tag", "event", "end", "unit", "timezone", "encoding")
 
 
 def journal(request: Request) -> Messages:
-    yield from map(_message, _incidents(request))
+    yield from map(_message, _incidents(request, is_newest_first=True))
     yield {}  # for the warnings about a journal with no incident
 
 
@@ -38,12 +40,13 @@ def journal_file(request: Request) -> Messages:
     yield request.download("-incidents", lambda path: write_incidents(_incidents(request), path, title))
 
 
-def _incidents(request: Request) -> Iterator[Incident]:
+def _incidents(request: Request, is_newest_first: bool = False) -> Iterator[Incident]:
     """Splitting is quick, and tells how much there is to diagnose."""
     pieces = _cancellable(journal_pieces(_path(request), **_options(request)))
-    found = list(incidents(request.diagram, pieces, gap=_gap(request), lazy=True))
+    found = list(incidents(request.diagram, pieces, gap=_gap(request), lazy=True, seconds=_SECONDS))
     count = len(found)
-    found.reverse()
+    if not is_newest_first:
+        found.reverse()  # they are taken from the end, so that each is freed once it has been sent
     with progress("Diagnosing") as report:
         for done, incident in enumerate(diagnosed(found.pop() for _ in range(count)), 1):
             report(done / count, f"{done:,} of {count:,} incidents")

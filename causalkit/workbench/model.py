@@ -9,6 +9,7 @@ from ..adapters import files as formats
 from ..adapters.rules import format_rules
 from ..adapters.text import read_text
 from ..data.observations import repair_names
+from ..diagnosis.repair.planning import has_repairs
 from ..display import text
 from ..display.layout import fitted_layout, layout
 from ..display.pictures import FORMATS, draw
@@ -40,6 +41,7 @@ def about(request: Request) -> Messages:
     yield {
         "events": [_event(diagram, event) for event in diagram.events.values() if not event.part_of],
         "groups": list(diagram.groups),
+        "hasRepairs": has_repairs(diagram),
     }
     yield {"details": cases.details(request)}
 

@@ -17,7 +17,9 @@ def journal(plant):
     rows = rows.groupby("mission").filter(lambda own: own["tag"].nunique() >= 4)
     rows["mission"] = rows["mission"].factorize()[0]
     rows = rows[rows["mission"] < 12]
-    rows["time"] += (rows["mission"] + 1) * 3e6 - rows.groupby("mission")["time"].transform("min")
+    rows["time"] += (rows["mission"] + 1) * 3e6 - rows.groupby("mission")["time"].transform(
+        "min"
+    ) // 1e5 * 1e5
     time = (pd.Timestamp("2024-01-01") + pd.to_timedelta(rows["time"], unit="s")).dt.floor("s")
     return pd.DataFrame(
         {"Time": time, "Tag": rows["tag"], "Event": rows["event"].map({"raise": "ALM", "return": "RTN"})}

@@ -39,7 +39,7 @@ CLICK = """async (parts) => {
 
 
 def boilers(count):
-    """Each is one group. A dip in the common supply can stop any pump."""
+    """A dip in the common supply can stop any pump."""
     head, body = example_file("boiler").read_text().split("# ---- Feed pumps")
     body = re.sub(r"(?m)^(Group|CommonCause|Repair\(\[).*", "", body).replace("{p} hours", "P1 hours")
     names = sorted((name for name in ck.example("boiler").events if "[" not in name), key=len, reverse=True)

@@ -67,6 +67,13 @@ def test_the_shading_is_the_posterior(serve, model):
     )
 
 
+def test_the_next_step_is_for_the_problem_that_was_chosen(serve):
+    case = {"evidence": [["FAL-1", "yes"], ["low flow", "no"], ["TAH-2", "yes"]]}  # FAL-1 is a false alarm
+    assert "No repair can help" in job(serve(), "step", **case)["html"]
+    assert "Repair fan failed" in job(serve(), "step", **case, problem="TAH-2")["html"]
+    assert "Repair fan failed" in job(serve(), "diagnosis", **case, problem="TAH-2")["panels"]["next"]
+
+
 def test_a_job_that_goes_on_blocks_no_other_and_ends_when_its_page_hangs_up(serve, workers, tmp_path):
     (journal := tmp_path / "alarms.csv").write_text("Time,Tag\n2024-03-14 09:30:12,FAL-1\n")
     url = serve(journal=journal)

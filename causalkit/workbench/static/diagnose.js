@@ -4,7 +4,7 @@ import { Diagram } from "./diagram.js";
 import { $, $$, counted, html, notify, onClick, say } from "./dom.js";
 import { openEvent } from "./event.js";
 import { Lane, ask, download } from "./jobs.js";
-import { canRedo, canUndo, change, clear, describe, model, observe, redo, tab, undo, valueText, withPair } from "./state.js";
+import { canRedo, canUndo, change, clear, describe, isNormal, model, observe, redo, symptoms, tab, undo, valueText, withPair } from "./state.js";
 
 const page = $("#diagnose");
 const lane = new Lane("Diagnosing");
@@ -79,7 +79,6 @@ function listCase() {
     html("li", { class: kind },
       html("button", { title: describe(name), onclick: () => diagram.reveal(name) }, said),
       html("button", { "aria-label": `Remove ${said}`, onclick: remove }, "×"));
-  const isNormal = ([name, value]) => model.events.get(name)?.states[model.events.get(name).normal] === value;
   const seen = (kind) => ([name, value]) => chip(kind, name, `${name}: ${valueText(name, value)}`, () => observe(name, ""));
   $("#seen").replaceChildren(
     ...evidence.filter((one) => !isNormal(one)).map(seen("seen")),
@@ -88,6 +87,9 @@ function listCase() {
     ...evidence.filter(isNormal).map(seen("normal")),
   );
   $("#nothing-seen").hidden = evidence.length > 0;
+  const choices = symptoms(tab.case).map((name) => new Option(name, name, false, name === tab.case.problem));
+  $("#problem").replaceChildren(new Option("all the symptoms", ""), ...choices);
+  $("#problem").parentNode.hidden = !model.hasRepairs || choices.length < 2;
   $("#others-off").checked = othersOff;
   $("#add-case").hidden = !(model.files.addsCases && evidence.length);
   for (const input of $$("#details input")) input.value = new Map(details).get(input.name) ?? "";
@@ -111,6 +113,7 @@ $("#undo").onclick = undo;
 $("#redo").onclick = redo;
 $("#clear").onclick = clear;
 $("#others-off").onchange = ({ target }) => change({ othersOff: target.checked });
+$("#problem").onchange = ({ target }) => change({ problem: target.value });
 $("#focus").onchange = () => show(false);
 $("#copy-link").onclick = async () => {
   try {

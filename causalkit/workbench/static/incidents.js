@@ -18,7 +18,6 @@ const asked = () => ({ upload, options: Object.fromEntries(new FormData($("#jour
 export function show(isNewModel) {
   if (!isNewModel) return;
   const { journal } = model.files;
-  say($("#open-journal"), journal && `Read ${journal}`);
   $("#follow-journal").hidden = !journal;
   diagram.load().then(() => chosen && choose(chosen));
   if (journal || upload) read(following.isBusy);
@@ -33,8 +32,11 @@ async function read(isFollowing) {
   say($(".error", page), null);
   $("#follow-journal").ariaPressed = isFollowing;
   $("#journal-report").disabled = false;
+  say($("#open-journal"), upload && model.files.journal && `Back to ${model.files.journal}`);
   const running = (isFollowing ? following : reading).run(isFollowing ? "follow" : "journal", asked(), ({ incident }) => {
     if (!incident) return;
+    // A whole journal comes newest first, and one that is followed in the order of time.
+    incident.order = found.get(incident.start)?.order ?? (isFollowing ? found.size : -found.size);
     found.set(incident.start, incident);
     if (!isListing) setTimeout(list, 150);
     isListing = true;
@@ -51,8 +53,8 @@ async function read(isFollowing) {
 function list() {
   isListing = false;
   const typed = $("#incident-filter").value;
-  const fitting = [...found.values()].reverse().filter((one) => matches(typed, one.start, one.cause, one.firstOut, ...one.alarms));
-  const current = isPicked ? found.get(chosen?.start) : reading.isBusy ? null : fitting[0];
+  const fitting = [...found.values()].sort((a, b) => b.order - a.order).filter((one) => matches(typed, one.start, one.cause, one.firstOut, ...one.alarms));
+  const current = isPicked ? found.get(chosen?.start) : fitting[0];
   if (current && current !== chosen) choose(current);
   const focused = document.activeElement.closest("#incident-list li");
   const rows = fitting.slice(0, MOST_LISTED).map((incident) => (incident.row ??= row(incident)));
@@ -101,7 +103,7 @@ function replay(count) {
   const looks = new Map(chosen.standing.map((name) => [name, { mark: "off", figure: "● standing" }]));
   for (const name of involved(steps)) if (!looks.has(name)) looks.set(name, { fill: "var(--warm)" });
   steps.forEach(({ kind, when, event }, at) => {
-    const look = kind === "fault" ? { figure: `${at + 1}. began ≈ ${when}` } : { mark: "seen", figure: `${at + 1}. ${when}` };
+    const look = kind === "fault" ? { figure: `${at + 1}. ≈ ${when}` } : { mark: "seen", figure: `${at + 1}. ${when}` };
     looks.set(event, { ...look, fill: "var(--hot)", abnormal: 1 });
   });
   diagram.shade(looks);

@@ -2,7 +2,7 @@
 
 export const model = { files: {}, version: null, events: new Map(), groups: [], details: [], error: null };
 
-const EMPTY = { evidence: [], othersOff: false, fix: [], details: [], answers: [] };
+const EMPTY = { evidence: [], othersOff: false, problem: "", fix: [], details: [], answers: [] };
 const [past, future] = [[], []];
 
 export const tab = { page: "diagnose", case: EMPTY, onChange: () => {} };
@@ -12,12 +12,19 @@ export const canRedo = () => future.length > 0;
 
 /** The guide's answers belong to the observations that it started from, and go with them. */
 export function change(parts) {
-  const changed = { ...tab.case, ...(parts.evidence || "othersOff" in parts ? { answers: [] } : {}), ...parts };
+  const changed = { ...tab.case, ...(["evidence", "othersOff", "problem"].some((key) => key in parts) && { answers: [] }), ...parts };
+  if (!symptoms(changed).includes(changed.problem)) changed.problem = "";
   if (JSON.stringify(changed) === JSON.stringify(tab.case)) return;
   past.push(tab.case);
   future.length = 0;
   become(changed);
 }
+
+export const isNormal = ([name, value]) => model.events.get(name)?.states[model.events.get(name).normal] === value;
+
+/** The effects that may have been seen to be abnormal. Only the server reads a number. */
+export const symptoms = ({ evidence }) =>
+  evidence.filter((pair) => !isNormal(pair) && model.events.get(pair[0])?.role === "effect").map(([name]) => name);
 
 export const clear = () => change(EMPTY);
 export const undo = () => move(past, future);
@@ -49,6 +56,7 @@ function become(next) {
   const query = new URLSearchParams([
     ...next.evidence.map(([name, value]) => [`seen.${name}`, value]),
     ...(next.othersOff ? [["others", "off"]] : []),
+    ...(next.problem ? [["problem", next.problem]] : []),
     ...next.fix.map((name) => ["fix", name]),
     ...next.details.map(([name, value]) => [`detail.${name}`, value]),
     ...next.answers.map(([kind, name, result]) => [`${kind}.${name}`, result]),
@@ -70,6 +78,7 @@ export function restore(hash) {
   become({
     evidence: pairs("seen"),
     othersOff: given.get("others") === "off",
+    problem: given.get("problem") ?? "",
     fix: given.getAll("fix"),
     details: pairs("detail"),
     answers: named("check", "repair", "skip"),
