@@ -69,7 +69,7 @@ def test_the_shading_is_the_posterior(serve, model):
 
 def test_the_next_step_is_for_the_problem_that_was_chosen(serve):
     case = {"evidence": [["FAL-1", "yes"], ["low flow", "no"], ["TAH-2", "yes"]]}  # FAL-1 is a false alarm
-    assert "No repair can help" in job(serve(), "step", **case)["html"]
+    assert "No repair can clear all" in job(serve(), "step", **case)["html"]
     assert "Repair fan failed" in job(serve(), "step", **case, problem="TAH-2")["html"]
     assert "Repair fan failed" in job(serve(), "diagnosis", **case, problem="TAH-2")["panels"]["next"]
 
