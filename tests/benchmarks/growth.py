@@ -10,6 +10,7 @@ import sys
 import tempfile
 import time
 
+import pandas as pd
 from click.testing import CliRunner
 
 import causalkit as ck
@@ -43,6 +44,19 @@ def troubleshoot(given):
     ck.troubleshoot(given.plant, given.seen, f"down {given.size // 2 - 1}")
 
 
+def incidents(plant, floods):
+    """Floods of two alarms, a day apart. Every tenth unit has an alarm."""
+    alarms = [name for name in plant.events if name.startswith("down")][7::10] or ["down 7"]
+    units = [int(alarms[flood % len(alarms)].split()[1]) for flood in range(floods)]
+    rows = [
+        (86400.0 * flood + 20 * later, f"down {unit + later}")
+        for flood, unit in enumerate(units)
+        for later in range(2)
+    ]
+    found = list(ck.incidents(plant, pd.DataFrame(rows, columns=["time", "tag"]), alarms=alarms))
+    assert len(found) == floods and all(one.diagnosis for one in found)
+
+
 JOBS = {
     "explain": lambda given: ck.explain(given.plant, given.seen),
     "diagnose": lambda given: ck.diagnose(given.plant, given.seen),
@@ -53,6 +67,8 @@ JOBS = {
     "query, onsets": lambda given: ck.query(
         given.plant, {"down 7": ck.Onset(10, 11)}, now=60, tolerance=0.05
     ),
+    "incidents, 5 floods": lambda given: incidents(given.plant, 5),
+    "incidents, 2 to 150 floods": lambda given: incidents(Inputs(SIZES[0]).plant, given.size // 10),
     "diagnosability": lambda given: ck.diagnosability(given.plant, sensors(given), seconds=600),
     "lint": lambda given: ck.lint(given.plant),
     "uncertainty": lambda given: ck.uncertainty(given.tree, "top", trials=1000),
