@@ -20,7 +20,7 @@ import pandas as pd
 from scipy.special import logsumexp
 
 from ..arrays import Flags, Floats, Ints
-from ..data.binding import bind, groups
+from ..data.binding import bind
 from ..data.cells import is_gap, read_state, text
 from ..data.columns import row_error
 from ..data.observations import parse_evidence
@@ -30,6 +30,7 @@ from ..model import BaseDiagram, Compare, Condition, Event, EvidenceError, Not, 
 from ..model.errors import listed, warn
 from ..model.names import Names
 from .likelihood import Piece
+from .records import Distinct, states_of
 
 _STRATA = np.array([[1, -1, -1, 1], [0, 0, 1, -1], [1, -1, 0, 0]])
 """Each stratum as a signed sum of: anything, no fault, no alarm, and neither."""
@@ -74,25 +75,21 @@ class Orders:
         if self.unknown:
             count = len(self) - len(self.known)
             warn(f"the diagram has no fault {listed(self.unknown, 3)}, named by {count:,} of the orders")
-        every = np.arange(len(self))
-        self.states = np.column_stack(
-            [self.table.states(name, every).astype(np.int16) for name in self.observed]
-        )
-        """(orders, observed)"""
+        self.states = states_of(self.table, self.observed)
 
     def __len__(self) -> int:
         return len(self.label)
 
 
-class Naming:
+class Naming(Distinct):
     """For each distinct row of observations, how likely each failure is to be present, and to be named."""
 
     def __init__(self, diagram: Snapshot, orders: Orders, runs: int = 1) -> None:
         self._diagram, self._orders = diagram, orders
         self.failures = Suspects(diagram.events[name] for name in diagram.faults).failures
-        first, self.kind = _distinct(orders.states)
+        super().__init__(orders.states)
         layout = Layout(diagram, orders.observed)
-        rows = Scenarios(layout, layout.observed(orders.states[first]))
+        rows = Scenarios(layout, layout.observed(orders.states[self.first]))
         self._batches = list(Evaluator(diagram).batches(rows, diagram.faults, runs=3 * runs))
         self._columns = [(diagram.faults.index(event.name), state) for event, state in self.failures]
         self.covers = np.array(
@@ -138,7 +135,7 @@ class Selection(NamedTuple):
     mean: Floats
 
 
-class Joint:
+class Joint(Distinct):
     """The probability of each distinct known order, fault and observations together, given its stratum."""
 
     def __init__(
@@ -151,8 +148,8 @@ class Joint:
     ) -> None:
         self._diagram, self._orders, self._targets, self._runs = diagram, orders, targets, runs
         states, label = orders.states[orders.known], orders.label[orders.known]
-        first, self.kind = _distinct(np.column_stack([label, states]))
-        self.label, self.first, self._states = label[first], orders.known[first], states[first]
+        super().__init__(np.column_stack([label, states]))
+        self.label, self._states, self.first = label[self.first], states[self.first], orders.known[self.first]
         events = [diagram.events[name] for name in orders.observed]
         effects = [event for event in events if not event.basic]
         self._alarms = [event for event in effects if not event.states] or effects
@@ -170,10 +167,6 @@ class Joint:
                 break
         return _DISCOUNTS[int(np.argmax(fits))]
 
-    def repeats(self, rows: Ints | slice = slice(None)) -> Floats:
-        """How many of these known orders there are of each kind."""
-        return np.bincount(self.kind[rows], minlength=len(self.first)).astype(np.float64)
-
     @cached_property
     def scenarios(self) -> Scenarios:
         diagram, orders = self._diagram, self._orders
@@ -181,7 +174,7 @@ class Joint:
         layout = Layout(diagram, dict.fromkeys([*orders.observed, *named]))
         gaps = len(layout.keys) - len(orders.observed)
         weights = layout.observed(np.pad(self._states, [(0, 0), (0, gaps)], constant_values=FREE))
-        allowed = layout.stacked([weights_of(diagram, label) for label in orders.labels]) > 0
+        allowed = layout.stacked([_weights_of(diagram, label) for label in orders.labels]) > 0
         return Scenarios(layout, weights & allowed[self.label])
 
     @cached_property
@@ -258,7 +251,7 @@ def _state_test(event: Event, state: int) -> Condition:
     return Compare(event.name, ">=" if is_graded else "=", event.states[state])
 
 
-def weights_of(diagram: Snapshot, label: Label) -> dict[Condition, list[float]]:
+def _weights_of(diagram: Snapshot, label: Label) -> dict[Condition, list[float]]:
     if not label.states:
         return {}
     return {label.event: [float(state in label.states) for state in range(diagram.events[label.event].size)]}
@@ -295,14 +288,6 @@ def _shares(logs: Floats) -> tuple[Floats, Floats]:
     with np.errstate(divide="ignore"):
         total = logsumexp(logs, axis=0)
     return total, np.exp(logs - np.where(total > -np.inf, total, 0))
-
-
-def _distinct(states: Any) -> tuple[Ints, Ints]:
-    """The first row of each kind, sorted so that neighbours agree, and the kind of each row."""
-    kind = groups(states.T.astype(np.int64) + 1, len(states))
-    first = np.unique(kind, return_index=True)[1]
-    order = np.lexsort(states[first].T)
-    return first[order], np.argsort(order)[kind]
 
 
 def _labels(diagram: Snapshot, cells: "pd.Series[Any]", header: str) -> tuple[list[Label], Ints]:

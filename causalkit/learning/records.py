@@ -1,12 +1,14 @@
 """A table of records as the distinct rows of evidence in it."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import bdtrc
 
 from ..arrays import Floats, Ints
-from ..data.binding import Binding, bind
+from ..data.binding import Binding, bind, groups
 from ..data.columns import row_error
 from ..inference import FREE, Evaluator, Layout, Scenarios
 from ..model import EvidenceError, ImpossibleEvidence, Place, Snapshot
@@ -15,8 +17,24 @@ from ..model.errors import listed
 _DRAWS = 4096
 
 
-class Records:
-    """The distinct rows as `scenarios`, sorted so that neighbours agree, and the `kind` of each record."""
+class Distinct:
+    """Records grouped by their rows of `states`, in an order in which neighbours agree."""
+
+    def __init__(self, states: NDArray[np.integer[Any]]) -> None:
+        kind = groups(states.T.astype(np.int64) + 1, len(states))
+        first = np.unique(kind, return_index=True)[1]
+        order = np.lexsort(states[first].T)
+        self.first: Ints = first[order]
+        """The first record of each kind."""
+        self.kind: Ints = np.argsort(order)[kind]
+
+    def repeats(self, rows: Ints | slice = slice(None)) -> Floats:
+        """How many of these records there are of each kind."""
+        return np.bincount(self.kind[rows], minlength=len(self.first)).astype(np.float64)
+
+
+class Records(Distinct):
+    """The distinct rows of a table as `scenarios`."""
 
     def __init__(self, diagram: Snapshot, frame: pd.DataFrame) -> None:
         self.table = bind(diagram, frame)
@@ -24,16 +42,16 @@ class Records:
         self.observed = [name for name, column in self.table.columns.items() if (column.which >= 0).any()]
         if not self.observed:
             raise EvidenceError("the records observe no event of the diagram", Place(frame.attrs.get("file")))
-        first, kind = self.table.distinct()
-        states = np.column_stack([self.table.states(name, first).astype(np.int16) for name in self.observed])
-        order = np.lexsort(states.T)
-        self.first, self.kind, layout = first[order], np.argsort(order)[kind], Layout(diagram, self.observed)
-        self.scenarios = Scenarios(layout, layout.observed(states[order]))
-        check_gaps(diagram, self.observed, states[order], self.repeats(), frame)
+        states, layout = states_of(self.table, self.observed), Layout(diagram, self.observed)
+        super().__init__(states)
+        self.scenarios = Scenarios(layout, layout.observed(states[self.first]))
+        check_gaps(diagram, self.observed, states[self.first], self.repeats(), frame)
 
-    def repeats(self, rows: Ints | slice = slice(None)) -> Floats:
-        """How many of these records there are of each kind."""
-        return np.bincount(self.kind[rows], minlength=len(self.first)).astype(np.float64)
+
+def states_of(table: Binding, observed: list[str]) -> NDArray[np.int16]:
+    """(records, observed)"""
+    every = np.arange(len(table.frame))
+    return np.array([table.states(name, every) for name in observed], np.int16).T
 
 
 def refusal(

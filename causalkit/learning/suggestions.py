@@ -9,7 +9,7 @@ is made, and the search repeats, so that one missing link is not reported under 
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -17,14 +17,16 @@ import numpy as np
 from ..arrays import Flags, Floats
 from ..blas import one_thread
 from ..inference import Evaluator, progress
-from ..model import Condition, Diagram, Event, Link, ModelError, Snapshot, TooLarge
+from ..model import Compare, Condition, Diagram, Event, Link, ModelError, Snapshot, TooLarge
 from ..model.conditions import events_in
 from ..model.transforms import set_parameters, with_leaks
-from .orders import Joint, Orders, state_tests, weights_of
+from .orders import Joint, Label, Orders, state_tests
 
 _FAINT = 1e-7
 _STRENGTHS = np.r_[0, np.geomspace(0.001, 0.04, 12), np.linspace(0.05, 0.95, 46), 0.98, 0.995]
-_ROUNDS, _SHORTLIST, _TOGETHER, _FOLDS = 8, 6, 6, 5
+_ROUNDS, _SHORTLIST, _TOGETHER, _FOLDS = 8, 24, 6, 5
+_ROUGH, _DRAWS, _OFTEN = (0.05, 0.25, 0.7), 500, 0.04
+"""The screen's strengths, its simulated cases of each fault, and how often a cause must hold in them."""
 _SURPRISE = math.log(50)
 """Beyond the log of the number of candidates."""
 _CLOSE = 3.0
@@ -67,12 +69,13 @@ def suggest(diagram: Snapshot, orders: Orders) -> tuple[list[Suggestion], list[S
     missing: list[Suggestion] = []
     others: list[Suggestion] = []
     wrong: list[Suggestion] = []
+    useless: set[_Pair] = set()
     current, own = _softened(diagram), {link.id for link in diagram.links}
     with one_thread(), progress("suggest") as report:
         for done in range(_ROUNDS):
             report(done / _ROUNDS, "looking for missing links")
             search = _Round(current, orders)
-            old, new = search.reweighed(), search.added()
+            old, new = search.reweighed(), search.added(useless)
             best = max([*old, *new], key=lambda change: change.fit, default=None)
             if best is None or best.fit < search.limit or best.gain <= 0:
                 break
@@ -121,51 +124,71 @@ class _Round:
                 found += [change] * (high * (1 - low) > 2 * low * (1 - high))
         return found
 
-    def added(self) -> list[_Change]:
-        """New links with their exact gains, best first."""
-        pending = list(self._screened())
-        while pending:
-            self._try(pending)
-            best = max(filter(None, self._tried.values()), key=lambda change: change.fit, default=None)
-            if best is None or best.fit < self.limit / 2 or not isinstance(best.link, _Pair):
-                break
+    def added(self, useless: set[_Pair]) -> list[_Change]:
+        """New links with their exact gains, best first. Those that prove `useless` are not tried again."""
+        # The screen overrates links that run against the diagram's own, so its first few may all be false.
+        fresh = (pair for pair in self._screened() if pair not in useless and self._is_new(pair))
+        pending = list(islice(_varied(fresh), _SHORTLIST))
+        while pending and not any(one.fit > self.limit for one in self._best()):
+            self._try(pending[:_TOGETHER])
+            pending = pending[_TOGETHER:]
+        while (best := self._best()) and best[0].fit > self.limit / 2 and isinstance(best[0].link, _Pair):
             pending = [
-                pair for pair in self._near(best.link) if pair not in self._tried and self._is_new(pair)
+                one for one in self._near(best[0].link) if one not in self._tried and self._is_new(one)
             ]
-        return sorted(filter(None, self._tried.values()), key=lambda change: -change.fit)
+            if not pending:
+                break
+            self._try(pending)
+        useless.update(pair for pair, one in self._tried.items() if one is None or one.fit < self.limit / 4)
+        return self._best()
 
     def overlap(self, one: _Change, other: _Change) -> bool:
         """Whether two changes mostly help the same orders."""
         first, second = self._helped[one.link], self._helped[other.link]
         return bool(np.minimum(first, second).sum() > first.sum() / 2)
 
+    def _best(self) -> list[_Change]:
+        return sorted(filter(None, self._tried.values()), key=lambda change: -change.fit)
+
     def _screened(self) -> Iterable[_Pair]:
         """A leak into the effect stands for the link, as often as the fault named leads to the cause."""
         diagram, joint, repeats = self._diagram, self._joint, self._folds.sum(axis=0)
         if not self._effects:
             return ()
-        rows = [weights_of(diagram, label) for label in self._orders.labels]
-        given = Evaluator(diagram).evaluate(rows, self._causes).mean
         columns = [
             diagram.parameters.columns(diagram.link(None, name)).start + at for name, at in self._effects
         ]
         selection = joint.selection(diagram.parameters.values)
         lift = np.einsum("sr,rc,re->sce", selection.shares, selection.mean, selection.ratios[:, columns] - 1)
-        # Posteriors would flatter a cause that is inferred from the effect, so they may only rule it out.
-        holds = np.minimum(given[joint.label], self._mean).astype(np.float32)
-        slopes, counts = (
-            (self._ratios[:, columns] - 1).astype(np.float32),
-            np.bincount(joint.stratum, repeats, 3),
+        counts = np.bincount(joint.stratum, repeats, 3)
+        gains = -np.array([np.tensordot(counts, np.log1p((one * lift).clip(-0.99)), 1) for one in _ROUGH])
+        for label in np.unique(joint.label).tolist():
+            rows = np.flatnonzero(joint.label == label)
+            slopes = (self._ratios[np.ix_(rows, columns)] - 1).astype(np.float32)
+            for cause, chances in self._led_to(self._orders.labels[label]):
+                # Posteriors would flatter a cause that is inferred from the effect, so they only rule it out.
+                moved = slopes * np.minimum(chances, self._mean[rows, cause, None], dtype=np.float32)
+                gains[:, cause] += [repeats[rows] @ np.log1p(one * moved) for one in _ROUGH]
+        best = gains.max(axis=0)
+        ranked = zip(*np.unravel_index(np.argsort(-best, axis=None), best.shape), strict=True)
+        promising = takewhile(lambda place: best[place] > self.limit / 2, ranked)
+        return (_Pair(self._causes[cause], *self._effects[at]) for cause, at in promising)
+
+    def _led_to(self, label: Label) -> Iterator[tuple[int, Floats]]:
+        """Each cause that a fault often leads to, and (effects,) how often it does in the absence of each.
+
+        A link changes nothing where its effect is there anyway, as it is where the cause is its own alarm.
+        """
+        events = self._diagram.events
+        drawn = Evaluator(self._diagram, {label.event: label.states[0]}).draw(
+            _DRAWS, np.random.default_rng(0)
         )
-        gains = np.full(lift.shape[1:], -np.inf)
-        for strength in (0.05, 0.25, 0.7):
-            own = np.array([repeats @ np.log1p(strength * holds * slope[:, None]) for slope in slopes.T]).T
-            gains = np.maximum(gains, own - np.tensordot(counts, np.log1p((strength * lift).clip(-0.99)), 1))
-        ranked = zip(*np.unravel_index(np.argsort(-gains, axis=None), gains.shape), strict=True)
-        pairs = (
-            _Pair(self._causes[cause], *self._effects[at]) for cause, at in ranked if gains[cause, at] > 1
-        )
-        return islice(_varied(filter(self._is_new, pairs)), _SHORTLIST)
+        is_absent = np.array([drawn[name] == events[name].normal for name, _ in self._effects], np.float32)
+        for at, cause in enumerate(self._causes):
+            event = events[next(iter(events_in(cause)))]
+            holds = _states_of(event, cause)[drawn[event.name]]
+            if holds.mean() > _OFTEN:
+                yield at, is_absent @ holds / (is_absent.sum(axis=1) + 1)
 
     def _is_new(self, pair: _Pair) -> bool:
         (name,) = events_in(pair.cause)
@@ -228,6 +251,13 @@ class _Round:
 
 def _takes_links(event: Event) -> bool:
     return not (event.basic or event.cuts or event.part_of)
+
+
+def _states_of(event: Event, test: Condition) -> Flags:
+    states = range(event.size)
+    return np.array(
+        [event.holds(test, at) if isinstance(test, Compare) else at != event.normal for at in states]
+    )
 
 
 def _varied(pairs: Iterable[_Pair]) -> Iterator[_Pair]:

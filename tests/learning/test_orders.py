@@ -72,6 +72,13 @@ def test_missing_and_false_links_are_found():
     assert (score.contradicted[0].cause, score.contradicted[0].effect) == ("friction", "noise alarm")
 
 
+def test_links_from_alarms_to_their_own_causes_do_not_crowd_out_a_weak_one():
+    plant = MODEL.copy()
+    plant.add_link("drift", "heat", 0.06)
+    best = ck.evaluate(MODEL, _orders(plant, 4000)).suggestions[0]
+    assert (best.cause, best.effect) == ("drift", "heat")
+
+
 @pytest.mark.parametrize("single", [False, True])
 def test_fit_allows_for_selection(single):
     start = MODEL.copy()
