@@ -30,7 +30,11 @@ class Discovered(Diagram):
 
     def __init__(self, start: Snapshot, history: History) -> None:
         super().__init__(start)
-        self.tags, self.onsets, self.window = tuple(history.tags), history.onsets.count, history.onsets.window
+        self.tags, self.onsets, self.window = (
+            tuple(history.tags),
+            history.onsets.count,
+            max(history.windows.values()),
+        )
         self.gain = history.gain / self.onsets
         """In log likelihood for each onset, over the baseline of independent alarms."""
         found = dict(history.known())

@@ -17,7 +17,7 @@ from ..arrays import Flags, Floats, Ints
 from .onsets import Exposure
 
 _RIVALS = 2
-_COARSE, _MOST_CAUSES = 3, 24
+_COARSE, _MOST_CAUSES = 9, 24
 """Bins to a step of the screen's hazards, and how many causes it passes on."""
 
 
@@ -61,15 +61,10 @@ def _settled(
     seen: Exposure, edges: Floats, causes: Ints, shapes: Floats, limit: float, required: Collection[int]
 ) -> Links:
     while True:
-        shapes, rate, hazards, totals = _fitted(seen, edges, causes, shapes)
+        shapes, rate, fit, hazards, totals = _fitted(seen, edges, causes, shapes)
         kept, gains, counts = _pruned(hazards, totals, np.r_[np.isin(causes, list(required)), True], limit)
         if kept.all():
-            fit = (
-                np.log(hazards.sum(axis=1) * seen.time / max(seen.onsets, 1)).sum()
-                + seen.onsets
-                - totals.sum()
-            )
-            return Links(causes, shapes, rate, counts[:-1], gains[:-1], float(fit))
+            return Links(causes, shapes, rate, counts[:-1], gains[:-1], fit)
         causes, shapes = causes[kept[:-1]], shapes[kept[:-1]]
 
 
@@ -104,8 +99,11 @@ def _screened(
 
 def _fitted(
     seen: Exposure, edges: Floats, causes: Ints, start: Floats
-) -> tuple[Floats, float, Floats, Floats]:
-    """The likeliest shapes and leak; each link's hazard at each onset; and its integral. The leak is last."""
+) -> tuple[Floats, float, float, Floats, Floats]:
+    """The likeliest shapes and leak, and their fit; each link's hazard at each onset, and its integral.
+
+    The leak comes last among those.
+    """
     is_used, bins = np.isin(seen.cause, causes), len(edges) - 1
     onset, link, lag = seen.onset[is_used], np.searchsorted(causes, seen.cause[is_used]), seen.lag[is_used]
     cell, widths, logs, waited = link * bins + lag, np.diff(edges), np.log(edges[1:]), seen.waited[causes]
@@ -119,11 +117,17 @@ def _fitted(
         slopes = np.array([fired * (1 - strength), -density / deviation, -density * z]) / (1 - fired)
         return np.diff(-np.log1p(-fired), prepend=0), np.diff(slopes, prepend=0)
 
+    def at_onsets(across: Floats, rate: float) -> Floats:
+        # `waited` has half of an onset's bin, so the sinh makes the bin's probability 1 - exp(-across).
+        # Without it, a link that always fires within one bin would get a strength of 0.86.
+        return rate + np.bincount(onset, (2 * np.sinh(across / 2) / widths).ravel()[cell], seen.onsets)
+
     def loss(flat: Floats) -> tuple[float, Floats]:
         shapes, rate = (flat * scale)[:-1].reshape(-1, 3), np.exp(flat[-1] * scale[-1])
         across, slopes = steps(shapes)
-        total = rate + np.bincount(onset, (across / widths).ravel()[cell], seen.onsets)
-        pull = np.bincount(cell, 1 / total[onset], waited.size).reshape(waited.shape) / widths - waited
+        total = at_onsets(across, rate)
+        pull = np.bincount(cell, 1 / total[onset], waited.size).reshape(waited.shape)
+        pull = pull * np.cosh(across / 2) / widths - waited
         gradient = (slopes * pull).sum(axis=2).T - shapes * [0.1, 0, 1]
         value = np.log(total).sum() - (across * waited).sum() - rate * seen.time + np.log(rate) / 2
         value -= (shapes**2 * [0.05, 0, 0.5]).sum()  # a weak prior, so that a few onsets give no extremes
@@ -140,7 +144,9 @@ def _fitted(
     hazards = np.zeros((seen.onsets, size))
     np.add.at(hazards, (onset, link), (across / widths).ravel()[cell])
     hazards[:, -1] = rate
-    return shapes, rate, hazards, np.r_[(across * waited).sum(axis=1), rate * seen.time] + 1e-300
+    totals = np.r_[(across * waited).sum(axis=1), rate * seen.time] + 1e-300
+    fit = np.log(at_onsets(across, rate) * seen.time / max(seen.onsets, 1)).sum() + seen.onsets - totals.sum()
+    return shapes, rate, float(fit), hazards, totals
 
 
 def _pruned(

@@ -70,11 +70,14 @@ class History:
         ]
         self._causes = {at: cause for cause, at in self._number.items()}
         self._limit = 2 * math.log(len(onsets.tags)) + _SURPRISE
+        self.windows: dict[str, float] = {}
+        """For each tag, the longest delay of a link into it."""
         self._links: dict[str, Links] = {}
         self._support: dict[tuple[Condition, str], Support] = {}
         with one_thread(), progress("discover") as report:
             for at, tag in enumerate(self.tags):
                 report(at / len(self.tags), "finding the causes of each alarm")
+                self.windows[tag] = float(window or self._window(tag))
                 self._fit(tag, set())
             echoes = self._echoes()
             for tag in dict.fromkeys(effect for _, effect in echoes):
@@ -121,15 +124,25 @@ class History:
             self._number[cause] = self.onsets.add_gate(k, [self._number[one] for one in cause.inputs])
         return cause in self._number
 
+    def _window(self, tag: str) -> float:
+        """A long burst, or more for a slower link that the diagram has or the journal shows."""
+        stated = [(link.delay or self._diagram.delay)[1] for link in self._logged_into(tag)]
+        slowest = max([self.onsets.slowest(self._number[tag], self._limit), *stated])
+        return max(self.onsets.burst, min(3 * slowest, self.onsets.span))
+
+    def _logged_into(self, tag: str) -> list[Link]:
+        return [link for link in self._diagram.into.get(tag, ()) if link.cause in self._number]
+
     def _fit(self, tag: str, barred: set[Condition]) -> None:
-        diagram, seen = self._diagram, self.onsets.exposure(self._number[tag])
-        own = {link.cause for link in self._logged if link.effect == tag and link.cause}
+        diagram, edges = self._diagram, self.onsets.edges(self.windows[tag])
+        seen = self.onsets.exposure(self._number[tag], edges)
+        own = {link.cause for link in self._logged_into(tag) if link.cause}
         is_root = tag in diagram.events and diagram.events[tag].prior is not None
         barred = barred | {name for cause in own for name in events_in(cause)}
         allowed = own if is_root else own | (set(self.tags) - barred)
         links = self._links[tag] = select(
             seen,
-            self.onsets.edges,
+            edges,
             self._limit,
             [self._number[cause] for cause in own],
             [at for at in range(len(seen.chances)) if self._causes.get(at) not in allowed],
@@ -152,7 +165,9 @@ class History:
         own, found = {(link.cause, link.effect) for link in self._logged}, set[tuple[Condition, str]]()
         for (cause, effect), one in self._support.items():
             other = self._support.get((effect, str(cause)))
-            is_prompt = self.onsets.step / 2 < math.sqrt(one.delay[0] * one.delay[1]) < self.onsets.window / 2
+            is_prompt = (
+                self.onsets.step / 2 < math.sqrt(one.delay[0] * one.delay[1]) < self.windows[effect] / 2
+            )
             is_earned = (cause, effect) in own or (one.strength > _WEAKEST_RETURN and is_prompt)
             if other and not is_earned and (other.gain > one.gain or (effect, cause) in own):
                 found.add((cause, effect))

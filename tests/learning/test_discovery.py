@@ -71,6 +71,32 @@ def test_fit_learns_delays_and_strengths_behind_a_gate():
     assert ck.fit(start, journal, fixed="d").links[1] == start.links[1]
 
 
+@pytest.mark.parametrize(("missions", "stated"), [(1000, 40), (120, 7200)])
+def test_a_link_far_slower_than_the_bursts_is_fitted(missions, stated):
+    journal = _journal(ck.parse_rules(CHAIN.format(0.8, 7200)), missions)
+    link = ck.fit(ck.parse_rules(CHAIN.format(0.8, stated)), journal).links[1]
+    assert link.strength > 0.6 and link.delay == pytest.approx((3600, 14400), rel=0.4)
+
+
+def test_a_link_far_slower_than_the_bursts_is_discovered():
+    plant = ck.parse_rules("IF a(0.2) THEN b (delay=5 s)\nIF c(0.2) THEN d (CF=0.7, delay=2 h)\nIF b THEN e")
+    assert ck.discover(_journal(plant, 500)).link("c", "d").delay == pytest.approx((3600, 14400), rel=0.3)
+
+
+def test_a_link_that_always_fires_at_the_same_lag_is_nearly_certain():
+    times = np.random.default_rng(0).integers(1000, 9000, 300).cumsum()
+    journal = pd.DataFrame({"time": np.r_[times, times + 2], "tag": np.repeat(["a", "b"], 300)})
+    assert ck.discover(journal).link("a", "b").strength > 0.99
+
+
+def test_a_cause_just_before_the_record_closes_has_not_failed():
+    rng = np.random.default_rng(0)
+    first = rng.uniform(0, 1000, 400)
+    time = np.r_[first, first + 400 * rng.lognormal(0, 0.1, 400)]
+    journal = pd.DataFrame({"time": time, "tag": np.repeat(["a", "b"], 400), "unit": np.arange(800) % 400})
+    assert ck.discover(journal[journal.time < 1000], window=1000).link("a", "b").strength > 0.95
+
+
 @pytest.mark.parametrize(
     ("columns", "window"),
     [({"x": [1]}, None), ({"time": [1], "tag": ["a"]}, None), ({"time": [1, 2], "tag": ["a", "b"]}, -1)],
