@@ -120,14 +120,15 @@ def _fitted(
     def at_onsets(across: Floats, rate: float) -> Floats:
         # `waited` has half of an onset's bin, so the sinh makes the bin's probability 1 - exp(-across).
         # Without it, a link that always fires within one bin would get a strength of 0.86.
-        return rate + np.bincount(onset, (2 * np.sinh(across / 2) / widths).ravel()[cell], seen.onsets)
+        own = np.bincount(onset, (2 * np.sinh(across / 2) / widths).ravel()[cell], seen.onsets)
+        return np.asarray(rate + own)
 
     def loss(flat: Floats) -> tuple[float, Floats]:
         shapes, rate = (flat * scale)[:-1].reshape(-1, 3), np.exp(flat[-1] * scale[-1])
         across, slopes = steps(shapes)
         total = at_onsets(across, rate)
-        pull = np.bincount(cell, 1 / total[onset], waited.size).reshape(waited.shape)
-        pull = pull * np.cosh(across / 2) / widths - waited
+        hits = np.bincount(cell, 1 / total[onset], waited.size).reshape(waited.shape)
+        pull = hits * np.cosh(across / 2) / widths - waited
         gradient = (slopes * pull).sum(axis=2).T - shapes * [0.1, 0, 1]
         value = np.log(total).sum() - (across * waited).sum() - rate * seen.time + np.log(rate) / 2
         value -= (shapes**2 * [0.05, 0, 0.5]).sum()  # a weak prior, so that a few onsets give no extremes

@@ -131,7 +131,7 @@ class Onsets:
         time, own, bins = self.time, np.flatnonzero(self.tag == effect), len(edges) - 1
         order = np.argsort(stops := np.r_[time[own], self._closes], kind="stable")
         stops, ends = stops[order], np.r_[self.end[own], self._closes][order]
-        after = np.searchsorted(time, stops, "right")
+        after = np.asarray(np.searchsorted(time, stops, "right"))
         if self._is_ordered:  # or else ties count both ways
             after[order < len(own)] = own
         reopened = np.maximum(after, np.searchsorted(time, ends))
