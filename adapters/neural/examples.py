@@ -50,14 +50,13 @@ class Packed:
     """(words,) The bits that stand for a row."""
     label: Ints
     weight: Floats
+    density: float
+    """How many words each would have been, had equal rows not been merged."""
 
     @classmethod
     def of(cls, columns: Sequence[Column], rows: Rows, tests: Sequence[Condition]) -> "Packed":
-        order = np.lexsort((rows.weight, rows.labels))
-        rows = rows[order]
-        starts = np.flatnonzero(np.r_[True, (np.diff(rows.labels) != 0) | (np.diff(rows.weight) != 0)])
-        counts = np.diff(starts, append=len(rows))
-        words = -(-counts // 64)
+        forms = [_grouped(rows), _grouped(_merged(rows))]
+        rows, starts, counts, words = min(forms, key=lambda form: form[-1].sum())
         source = np.full(64 * words.sum(), -1)
         source[np.arange(len(rows)) + np.repeat(64 * (words.cumsum() - words) - starts, counts)] = np.arange(
             len(rows)
@@ -70,7 +69,25 @@ class Packed:
             np.packbits(source >= 0).view(np.uint64),
             rows.labels[first],
             rows.weight[first],
+            float(forms[0][-1].sum() / words.sum()),
         )
+
+
+def _grouped(rows: Rows) -> tuple[Rows, Ints, Ints, Ints]:
+    """The rows by class and weight; and where each group starts, its rows, and its words."""
+    rows = rows[np.lexsort((rows.weight, rows.labels))]
+    starts = np.flatnonzero(np.r_[True, (np.diff(rows.labels) != 0) | (np.diff(rows.weight) != 0)])
+    counts = np.diff(starts, append=len(rows))
+    return rows, starts, counts, -(-counts // 64)
+
+
+def _merged(rows: Rows) -> Rows:
+    """n equal rows as one row for each power of two in n, which keeps the distinct weights few."""
+    whole = np.ascontiguousarray(np.column_stack([rows.values, rows.labels, rows.weight]))
+    _, first, counts = np.unique(whole.view(f"V{whole[0].nbytes}"), return_index=True, return_counts=True)
+    which, power = np.nonzero(counts[:, None] >> np.arange(int(counts.max()).bit_length()) & 1)
+    rows = rows[first[which]]
+    return Rows(rows.values, rows.labels, rows.weight * 2.0**power)
 
 
 def vocabulary(columns: Sequence[Column], rows: Rows) -> list[Condition]:

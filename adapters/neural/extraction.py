@@ -30,8 +30,8 @@ class Extraction:
     """The share of held-out rows that the network gets wrong."""
     work: float
     rng: np.random.Generator
-    start: RuleSet | None = None
-    """Rules from an earlier search on some of the rows."""
+    starts: Sequence[RuleSet] = ()
+    """Rules from earlier searches on some of the rows."""
     longest: int | None = None
     """The most conditions in one rule."""
 
@@ -104,15 +104,17 @@ def refine(task: Extraction, share: float) -> RuleSet:
     """Start rules from the hidden units' m-of-n counts, and search for the shortest set that fits."""
     seeds = list(dict.fromkeys(count for unit in task.units for count in units.counts(unit)))
     tests = list(task.tests)
-    if task.start:
-        known = set(tests)
-        used = (test for rule in task.start.rules for count in rule.counts for test in count.tests)
-        tests += [test for test in dict.fromkeys(used) if test not in known and negated(test) not in known]
+    known = set(tests)
+    for rule in (rule for start in task.starts for rule in start.rules):
+        for test in (test for count in rule.counts for test in count.tests):
+            if test not in known and negated(test) not in known:
+                known.add(test)
+                tests.append(test)
     packed = Packed.of(task.columns, task.blend(share), tests)
     search = Search(
         packed, task.classes, tests, np.full(len(tests), task.price), seeds, task.rng, task.longest
     )
-    return search.run(task.work, task.start)
+    return search.run(task.work, task.starts)
 
 
 def subset(task: Extraction) -> RuleSet:
@@ -134,7 +136,7 @@ def rare(task: Extraction) -> RuleSet:
     packed = Packed.of(task.columns, Rows(rows.values, rows.labels, weight), task.tests)
     price = np.full(len(task.tests), max(task.price, len(rows) / 50))
     return Search(packed, task.classes, task.tests, price, None, task.rng, task.longest).run(
-        0, RuleSet(task.by_frequency, ())
+        0, [RuleSet(task.by_frequency, ())]
     )
 
 
@@ -147,7 +149,7 @@ def _level_rules(task: Extraction) -> Iterator[Condition]:
         rows = Rows(sample, above.astype(np.int64), np.where(above, 1.0, 20.0))
         price = np.full(len(unit.tests), above.sum() / 500 + 0.1)
         search = Search(Packed.of(task.columns, rows, unit.tests), 2, unit.tests, price, None, task.rng)
-        if rules := search.run(0, RuleSet((0, 1), ())).rules:
+        if rules := search.run(0, [RuleSet((0, 1), ())]).rules:
             yield any_of([rule.condition for rule in rules])
 
 

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
+from scipy.stats import chi2
 
 from ...arrays import Floats, Ints
 from ...model import Diagram, TooLarge
@@ -93,7 +94,7 @@ class CrossValidation:
         best = self._select(folds, fold_networks, taught, error)
         self.report(0.7, f"extracting by {best.name}")
         task = Extraction(
-            self.columns, network, taught, error, 2 * self._work, self.rng, best.rules[0], self.longest
+            self.columns, network, taught, error, 2 * self._work, self.rng, best.rules, self.longest
         )
         answers, shares = (
             np.concatenate(best.answers),
@@ -104,7 +105,7 @@ class CrossValidation:
         if (
             is_judged
             and _log_ratio(answers, shares, held.labels) < _SURPRISE
-            and not self._compress(rules, task, shares)
+            and not self._beat_luck(rules, task, shares)
         ):
             rules, answers = RuleSet(task.by_frequency, ()), np.tile(shares, (len(held), 1))
         diagram = assemble(rules, self.columns, self.target, rows, expertise)
@@ -120,15 +121,14 @@ class CrossValidation:
             self.columns, self.target, network, diagram, rows, best.name, penalty, trust, scores, text, guard
         )
 
-    def _compress(self, rules: RuleSet, task: Extraction, shares: Floats) -> bool:
-        """Whether rules save more on all the labels than they take to write, which pays for the search."""
+    def _beat_luck(self, rules: RuleSet, task: Extraction, shares: Floats) -> bool:
+        """A likelihood-ratio test on all the rows, with Bonferroni's correction for all rules as long."""
         diagram = assemble(rules, self.columns, self.target, self.rows)
         answers = Reasoner(diagram, self.columns, self.target).probabilities(self.rows.values)
-        length = (
-            count_conditions(diagram) * math.log(2 * len(task.tests) + 2)
-            + len(rules.rules) * math.log(len(self.rows)) / 2
-        )
-        return _log_ratio(answers, shares, self.rows.labels) > length + _SURPRISE
+        log_sets = count_conditions(diagram) * math.log(2 * len(task.tests) + 2)
+        log_sets -= sum(math.lgamma(len(rule.counts) + 1) for rule in rules.rules)  # their order is nothing
+        gain, freedom = _log_ratio(answers, shares, self.rows.labels), len(rules.rules) * (len(shares) - 1)
+        return gain > 0 and bool(chi2.logsf(2 * gain, freedom) + log_sets < -_SURPRISE)
 
     @property
     def _work(self) -> float:
@@ -186,7 +186,7 @@ class CrossValidation:
                 error,
                 self._work,
                 self.rng,
-                None,
+                (),
                 self.longest,
             )
             train, test = self.rows[fold.train], taught[fold.test]

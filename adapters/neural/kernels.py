@@ -1,4 +1,4 @@
-"""Growing and improving one rule, on rows packed 64 to a word.
+"""Growing and improving rules, on rows packed 64 to a word.
 
 `bits` is (words, tests): bit r of bits[w, t] says that row r of word w passes test t. A *literal* is
 2 * test, plus 1 if negated. A rule is a matrix with one line per m-of-n count: m, n, then n literals;
@@ -13,7 +13,7 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from ...arrays import Floats, Ints
-from ...inference import helper, kernel
+from ...inference import helper, lean
 
 Words: TypeAlias = NDArray[np.uint64]
 _Index: TypeAlias = int | np.int64
@@ -23,7 +23,18 @@ MAX_COUNTS = 10
 MAX_TESTS = 10
 THRESHOLD, SIZE, FIRST = 0, 1, 2
 _ALL, _NONE = np.uint64(2**64 - 1), np.uint64(0)
-_SLACK = 1e-6
+_SLACK, _ATTEMPTS = 1e-6, 3
+CALL = 60_000
+"""The work that any step of the search counts as, at least. One unit is one test on one word."""
+
+Table: TypeAlias = tuple[Words, float, Floats, int, Words, Floats, Floats]
+"""bits, their density, the price of each test, the most literals in a rule, and three scratch arrays."""
+Rules: TypeAlias = tuple[Ints, Ints, Words, Floats]
+"""For each rule: the rank of its class, its lines, the rows that it covers, and its price."""
+Classes: TypeAlias = tuple[Ints, Words, Floats, Words, Floats]
+"""For each word: the rank of its class, the bits that are rows, their weight, `live` and `gain`."""
+Seeds: TypeAlias = tuple[Words, Ints, Floats, Floats, Words]
+"""Their bits; a line for each and for its negation; two scratch arrays; and the random generator's state."""
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -36,7 +47,7 @@ def _earned(word: Any, gain: float) -> Any:
     return gain * np.int32(_popcount(word))
 
 
-@kernel
+@lean
 def _gains(bits: Words, rows: Words, gain: Floats, out: Floats) -> float:
     """What `rows` earn; and in `out`, what those of them earn that pass each test."""
     total = 0.0
@@ -51,7 +62,7 @@ def _gains(bits: Words, rows: Words, gain: Floats, out: Floats) -> float:
     return total
 
 
-@kernel
+@lean
 def _at_least(bits: Words, line: Ints, skip: _Index, out: Words) -> None:
     """out[m]: the rows that pass m or more of the line's literals, leaving out the one at `skip`."""
     for level in range(line[SIZE] + 2):
@@ -65,7 +76,7 @@ def _at_least(bits: Words, line: Ints, skip: _Index, out: Words) -> None:
                     out[level, word] |= out[level - 1, word] & (bits[word, test] ^ flip)
 
 
-@kernel
+@lean
 def narrow(bits: Words, rule: Ints, skip: _Index, start: Words, levels: Words, out: Words) -> None:
     """The rows of `start` that pass each count of the rule but the one at `skip`."""
     for word in range(len(out)):
@@ -84,7 +95,7 @@ def narrow(bits: Words, rule: Ints, skip: _Index, start: Words, levels: Words, o
                 out[word] &= levels[rule[at, THRESHOLD], word]
 
 
-@kernel
+@lean
 def judge(
     covered: Words, ranks: Ints, own: Ints, used: Words, weight: Floats, rank: int, live: Words, gain: Floats
 ) -> float:
@@ -108,8 +119,8 @@ def judge(
     return wrong
 
 
-@kernel
-def grow(
+@lean
+def _grow(
     bits: Words,
     live: Words,
     gain: Floats,
@@ -144,7 +155,7 @@ def grow(
             return
 
 
-@kernel
+@lean
 def _improve_count(
     bits: Words, price: Floats, gate: float, room: int, gain: Floats, line: Ints, masks: Words, sums: Floats
 ) -> bool:
@@ -201,8 +212,8 @@ def _improve_count(
     return True
 
 
-@kernel
-def polish(
+@lean
+def _polish(
     bits: Words,
     price: Floats,
     gate: float,
@@ -243,3 +254,119 @@ def polish(
         for place in range(rule[at, SIZE]):
             paid += price[rule[at, FIRST + place] >> 1]
     return earned, paid, tried
+
+
+@lean
+def _improve(
+    table: Table, gate: float, used: Words, live: Words, gain: Floats, rule: Ints, covered: Words
+) -> tuple[float, int]:
+    """Polish a rule and fill in what it covers. Returns its price, or 0 if it does not pay, and the work."""
+    bits, density, price, longest, masks, sums, _ = table
+    earned, paid, tried = _polish(bits, price, gate, longest, live, gain, rule, masks, sums[0])
+    words = 0
+    for word in range(len(live)):
+        words += live[word] != _NONE
+    work = CALL + int(density * tried * words * (bits.shape[1] // 2 + 20))
+    if earned <= paid + _SLACK or not paid:
+        return 0.0, work
+    narrow(bits, rule, np.int64(-1), used, masks, covered)
+    return paid, work
+
+
+@lean
+def settle(table: Table, gate: float, rules: Rules, classes: Classes, only: int) -> int:
+    """Improve each rule beside the others, or those of rank `only`. A dropped one gets the price 0."""
+    (ranks, lines, covered, prices), (own, used, weight, live, gain) = rules, classes
+    work = 0
+    for at in range(len(ranks)):
+        if only < 0 or ranks[at] == only:
+            for word in range(len(used)):
+                covered[at, word] = _NONE
+            judge(covered, ranks, own, used, weight, ranks[at], live, gain)
+            prices[at], spent = _improve(table, gate, used, live, gain, lines[at], covered[at])
+            work += spent + CALL + 2000 * len(ranks)
+    return work
+
+
+@lean
+def extend(
+    table: Table, gate: float, rules: Rules, classes: Classes, seeds: Seeds, count: int, discount: float
+) -> tuple[int, int]:
+    """Fill the places from `count` on with rules that pay `discount` times their price, until attempts fail.
+
+    Returns the new count, and the work.
+    """
+    (ranks, lines, covered, prices), (own, used, weight, live, gain) = rules, classes
+    work = failures = 0
+    while failures < _ATTEMPTS and count < len(ranks):
+        if not failures:
+            judge(covered[:count], ranks[:count], own, used, weight, ranks[count], live, gain)
+            work, lacking = work + CALL + 2000 * count, False
+            for word in range(len(gain)):
+                gain[word] /= discount
+                lacking |= gain[word] > 0 and live[word] != _NONE
+            if not lacking:
+                break
+        work += _sprout(table, seeds, gate < np.inf, live, gain, lines[count])
+        prices[count], spent = _improve(table, gate, used, live, gain, lines[count], covered[count])
+        work, failures = work + spent, 0 if prices[count] else failures + 1
+        count += not failures
+    return count, work
+
+
+@helper
+def _uniform(state: Words) -> Any:
+    """The top bits of Knuth's linear congruential generator."""
+    state[0] = state[0] * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+    return (state[0] >> np.uint64(11)) / 2.0**53
+
+
+@lean
+def _favour_one_row(bits: Words, live: Words, gain: Floats, chance: float, favour: Floats) -> None:
+    """Leave only the literals that one row passes, drawn by its weight from those that lack a rule."""
+    left, last = 0.0, 0
+    for word in range(len(live)):
+        left += _earned(live[word], max(gain[word], 0.0))
+    left *= chance
+    for word in range(len(live)):
+        if gain[word] > 0 and live[word] != _NONE:
+            last, here = word, _earned(live[word], gain[word])
+            if left < here:
+                break
+            left -= here
+    mask, one = live[last], np.uint64(1)
+    for _ in range(min(int(left / gain[last]), np.int64(_popcount(mask)) - 1)):
+        mask &= mask - one
+    row = mask & ~(mask - one)
+    for test in range(bits.shape[1]):
+        favour[2 * test + (bits[last, test] & row != _NONE)] = 0.0
+
+
+@lean
+def _sprout(table: Table, seeds: Seeds, may_seed: bool, live: Words, gain: Floats, rule: Ints) -> int:
+    """Draft a rule, at times from seeds, at times around one row that lacks a rule. Returns the work."""
+    (bits, _, _, longest, masks, sums, part), (seed_bits, seed_lines, seed_sums, draws, rng) = table, seeds
+    favour, seed_favour = draws[: 2 * bits.shape[1]], draws[2 * bits.shape[1] :]
+    for at in range(len(rule)):
+        rule[at, THRESHOLD] = rule[at, SIZE] = 0
+    if may_seed and len(seed_lines) and _uniform(rng) < 0.5:
+        for at in range(len(seed_favour)):
+            seed_favour[at] = 0.3 + 0.7 * _uniform(rng)
+        _grow(seed_bits, live, gain, rule[: 1 + (_uniform(rng) < 0.5)], seed_favour, masks, seed_sums, part)
+        for at in range(2):
+            if rule[at, SIZE]:
+                seed = rule[at, FIRST]
+                for place in range(rule.shape[1]):
+                    rule[at, place] = seed_lines[seed, place]
+    for at in range(len(favour)):
+        favour[at] = 0.6 + 0.4 * _uniform(rng)
+    if _uniform(rng) < 0.5:
+        _favour_one_row(bits, live, gain, _uniform(rng), favour)
+    _grow(bits, live, gain, rule[:-2], favour, masks, sums, part)
+    work, length = CALL, 0
+    for at in range(len(rule)):
+        length += rule[at, SIZE]
+        work += (rule[at, SIZE] > 0) * (bits.size // 2 + 40 * bits.shape[1])
+        if length > longest:
+            rule[at, THRESHOLD] = rule[at, SIZE] = 0
+    return work

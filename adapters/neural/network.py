@@ -129,11 +129,16 @@ class Network:
         """
         signals = self.encode(values)
         scale = np.maximum(np.abs(signals).max(axis=0, initial=0) / 3, 1)[:, None]  # for raw readings
-        signals = np.ascontiguousarray(signals / scale.T, dtype=np.float32)
-        parts = [self.weights[0] * scale, *self.weights[1:], *self.biases]
-        ends, depth = np.cumsum([part.size for part in parts]), len(self.weights)
-        share, rows = weight.astype(np.float32), np.arange(len(labels))
-        slope = ACTIVATIONS[self.activation][1]
+        # A matrix is (units, inputs + 1) with the biases last; a layer is (units + 1, rows) with ones last.
+        weights = [self.weights[0] * scale, *self.weights[1:]]
+        parts = [np.vstack(pair).T for pair in zip(weights, self.biases, strict=True)]
+        layers = [np.ones((part.shape[1], len(labels)), np.float32) for part in parts]
+        layers[0][:-1] = signals.T / scale
+        ends = np.cumsum([part.size for part in parts]).tolist()
+        is_link = np.concatenate([np.tile(np.arange(one.shape[1])[::-1] > 0, len(one)) for one in parts])
+        share, own = weight.astype(np.float32), labels * len(labels) + np.arange(len(labels))
+        wanted = (np.arange(len(parts[-1]))[:, None] == labels) * share
+        function, slope = ACTIVATIONS[self.activation]
 
         def unpack(flat: Any) -> list[Any]:
             return [
@@ -141,26 +146,32 @@ class Network:
             ]
 
         def objective(flat: Floats) -> tuple[float, Floats]:
-            now, gradient = unpack(flat.astype(np.float32)), np.empty_like(flat)
-            into = unpack(gradient)
-            *layers, error = self._forward(signals, now[:depth], now[depth:])
-            loss = -weight @ np.log(error[rows, labels] + 1e-30)
-            error[rows, labels] -= 1
-            error *= share[:, None]
-            error[np.abs(error) < 1e-12] = 0  # subnormal numbers are a hundred times slower
-            for at in reversed(range(depth)):
-                into[at][:], into[depth + at][:] = layers[at].T @ error, error.sum(axis=0)
+            now, slopes = unpack(flat.astype(np.float32)), []
+            for matrix, below, layer in zip(now, layers, layers[1:], strict=False):
+                layer[:-1] = function(matrix @ below)
+            net = now[-1] @ layers[-1]
+            net -= net.max(axis=0)
+            error = np.exp(np.maximum(net, -25))  # subnormal numbers are a hundred times slower
+            total = error.sum(axis=0)
+            loss = weight @ (np.log(total) - net.take(own))
+            error *= share / total
+            error -= wanted
+            for at in reversed(range(len(now))):
+                slopes.append((error @ layers[at].T).ravel())
                 if at:
-                    error = (error @ now[at].T) * slope(layers[at])
-            links = flat[: ends[depth - 1]]
+                    error = now[at][:, :-1].T @ error
+                    error *= slope(layers[at][:-1])
+            links = flat * is_link
             size = np.sqrt(links * links + 0.01)
-            gradient[: len(links)] += penalty * (links / size + 0.1 * links)
+            gradient = np.concatenate(slopes[::-1]) + penalty * (links / size + 0.1 * links)
             return loss + penalty * ((size - 0.1).sum() + 0.05 * links @ links), gradient
 
         start = np.concatenate([part.ravel() for part in parts])
         options = {"maxiter": steps, "ftol": 1e-5, "maxcor": 8}
         found = unpack(minimize(objective, start, jac=True, method="L-BFGS-B", options=options).x)
-        return replace(self, weights=(found[0] / scale, *found[1:depth]), biases=tuple(found[depth:]))
+        weights = [one[:, :-1].T.copy() for one in found]
+        biases = tuple(one[:, -1].copy() for one in found)
+        return replace(self, weights=(weights[0] / scale, *weights[1:]), biases=biases)
 
     def _forward(self, signals: Array, weights: Sequence[Array], biases: Sequence[Array]) -> list[Any]:
         layers = [signals]

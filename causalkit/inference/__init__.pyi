@@ -16,6 +16,7 @@ from .exact import ROWS_PER_RUN as ROWS_PER_RUN
 from .importance import Sampler as Sampler
 from .jit import helper as helper
 from .jit import kernel as kernel
+from .jit import lean as lean
 from .maxsat import Ranking as Ranking
 from .onsets import Onset as Onset
 from .onsets import Timing as Timing
