@@ -335,7 +335,7 @@ def _favour_one_row(bits: Words, live: Words, gain: Floats, chance: float, favou
                 break
             left -= here
     mask, one = live[last], np.uint64(1)
-    for _ in range(min(int(left / gain[last]), np.int64(_popcount(mask)) - 1)):
+    for _ in range(min(int(left / gain[last]), int(np.int64(_popcount(mask))) - 1)):
         mask &= mask - one
     row = mask & ~(mask - one)
     for test in range(bits.shape[1]):

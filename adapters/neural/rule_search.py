@@ -5,7 +5,7 @@ Effort is counted in work, never in seconds, so that a seed fixes the result on 
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -169,8 +169,9 @@ class Search:
         for label in labels:
             is_full = True
             while is_full:
-                count, spare = len(state.labels), ([label] * _ROOM, *self._spare)
-                state = _State(state.order, *map(np.concatenate, zip(state[1:], spare, strict=True)))
+                spare: tuple[Any, ...] = ([label] * _ROOM, *self._spare)
+                padded: list[Any] = [np.concatenate(pair) for pair in zip(state[1:], spare, strict=True)]
+                count, state = len(state.labels), _State(state.order, *padded)
                 rules = self._ranks(state), state.lines, state.covered, state.prices
                 count, work = extend(self._table, gate, rules, self._classes, self._seeds, count, discount)
                 self._work += work

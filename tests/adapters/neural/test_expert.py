@@ -203,6 +203,13 @@ def test_random_labels_give_no_rules(seed):
     assert expert.n_conditions_ == 0 and expert.scores_["rules"] == expert.baseline_
 
 
+def test_a_real_rule_is_kept_where_the_folds_were_too_small_to_show_it():
+    rng = np.random.default_rng(2)
+    X = pd.DataFrame(rng.random((200, 8)) < 0.4).add_prefix("x")
+    rule = quick().fit(X, rng.random(200) < np.where(X.x0 & X.x1, 0.65, 0.2)).diagram_.links[0]
+    assert {atom for atom, _ in atoms(rule.cause)} == {"x0", "x1"}
+
+
 def test_an_identifier_is_no_feature(tmp_path):
     hot = np.arange(120) >= 80
     X = pd.DataFrame({"Case ID": np.arange(120), "hot": hot ^ (np.arange(120) % 17 == 0)})
