@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from ..arrays import Floats
-from ..inference import Answers, Budget, Effort, Evaluator, Findings, Prepared, Weights
+from ..inference import SIGNED_ROWS_PER_RUN, Answers, Budget, Effort, Evaluator, Findings, Prepared, Weights
 from ..model import Condition, TooLarge
 
 _WIDER = 4
@@ -63,8 +63,8 @@ class Situation:
         return self.evaluator.prepare((), self.names(self.involved), self.weights, seconds=self.seconds)
 
     def runs(self, rows: float) -> float:
-        """How many single runs take as long as so many rows."""
-        return max(1, rows / (1 if self.diagram.tables else self._prepared.plan.rows_at_once))
+        """How many single runs take as long as so many rows, at most."""
+        return max(1, rows / (1 if self.diagram.tables else SIGNED_ROWS_PER_RUN))
 
     def shared(
         self, keys: Iterable[Condition], targets: Sequence[Condition], given: Weights, rows: int, spare: float

@@ -13,6 +13,7 @@ from .evaluator import Evaluator as Evaluator
 from .evidence import Findings as Findings
 from .evidence import gather as gather
 from .exact import ROWS_PER_RUN as ROWS_PER_RUN
+from .exact import SIGNED_ROWS_PER_RUN as SIGNED_ROWS_PER_RUN
 from .importance import Sampler as Sampler
 from .jit import helper as helper
 from .jit import kernel as kernel

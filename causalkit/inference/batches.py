@@ -134,7 +134,11 @@ def batches(
         # What a row may cost beyond that of a lone one, for the planning and the calls that it saves.
         spare = (narrow + planning + speeds.CALL * runs) / (size * runs)
         limit = min(seconds if size == 1 or together else narrow + 4 * spare, max(1.0, Budget.current().left))
-        worth = size if circuit.diagram.loops or not together else 1 + (size - 1) / exact.ROWS_PER_RUN
+        if circuit.diagram.loops:
+            is_traced = some.parameters is None and size >= exact.SIGNED_ROWS_PER_RUN
+            worth = 1 + (size - 1) / (exact.SIGNED_ROWS_PER_RUN if is_traced else 1)
+        else:
+            worth = 1 + (size - 1) / (exact.ROWS_PER_RUN if together else 1)
         try:
             found = _prepared(circuit, some, targets, ratios=gradient, runs=runs * worth, seconds=limit)
         except TooLarge:

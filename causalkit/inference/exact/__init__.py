@@ -15,6 +15,16 @@ from ..problem import LONGEST
 from .network import Network, NetworkPlan
 from .planning import plan
 from .plans import Costs, Plan, Totals
-from .tape import ROWS_PER_RUN
+from .tape import ROWS_PER_RUN, SIGNED_ROWS_PER_RUN
 
-__all__ = ["LONGEST", "ROWS_PER_RUN", "Costs", "Network", "NetworkPlan", "Plan", "Totals", "plan"]
+__all__ = [
+    "LONGEST",
+    "ROWS_PER_RUN",
+    "SIGNED_ROWS_PER_RUN",
+    "Costs",
+    "Network",
+    "NetworkPlan",
+    "Plan",
+    "Totals",
+    "plan",
+]

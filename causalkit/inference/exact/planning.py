@@ -16,7 +16,7 @@ from ..bdd.orders import ORDERS
 from ..budget import Budget
 from ..circuit import FALSE, NO_OUTCOME, TRUE, Circuit, upstream
 from ..problem import LONGEST
-from ..simplify import Net, restructure, simplify
+from ..simplify import VIEW, Net, restructure, simplify
 from .annealing import Annealing
 from .decision import Compiler
 from .elimination import Elimination, wanted_factors
@@ -212,6 +212,8 @@ class _Planner:
     def is_cheap(self, target: int, above: NDArray[np.bool_], net: Net) -> bool:
         """Whether a target adds nothing to the tables that the evidence needs."""
         node = net.nodes.get(net.literal[target] >> 1)
+        if node and node.threshold == VIEW:
+            node = net.nodes[node.edges[0][0] >> 1]
         return bool(above[target]) or node is None or all(cause == TRUE for cause, _ in node.edges)
 
     def probe(self, later: dict[int, int], above: NDArray[np.bool_]) -> list[Part]:
