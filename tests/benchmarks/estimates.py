@@ -3,6 +3,10 @@
 `python -m tests.benchmarks.estimates [folder]`. The folder holds promedas/, two-layer/ and loops/, with
 NAME.rules beside the queries and answers in NAME.json. Without it, small diagrams are generated and solved
 exactly. Needs a POSIX system.
+
+An error is the largest over all events, for the median query and in brackets the worst; no answer counts as
+1. Approx may end with an exact run. Coverage is over ten seeds a query, or three for the mode switches, which
+are generated diagrams in which many findings tie a switch to rare faults.
 """
 
 import argparse

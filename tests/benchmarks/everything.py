@@ -3,6 +3,9 @@
 python -m tests.benchmarks.everything [NAME ...]
 
 Names choose the rows whose label contains one. It reads peak memory from /proc, so it needs Linux.
+
+A command's figures are those of its whole process. `compile` grows faster than its input, since it searches
+longer for a plan as more is at stake.
 """
 
 import ctypes

@@ -3,6 +3,10 @@
 A folder holds NAME.rules or NAME.xml, and may hold NAME.json, a list of {"evidence": ..., "targets": ...}.
 Rule files get the last query, planning included. Fault trees get the first, reading included. Without a
 folder, models are generated. Needs a POSIX system, the `benchmark` extra, and `scram` on the path.
+
+Each model is also run with its lines shuffled, and the answers must agree. A peer has its best settings:
+ProbLog with SDDs, the better of pyAgrum's two engines, pgmpy by variable elimination, and SCRAM with BDDs,
+less its start-up. These times are on the clock, so they need a quiet machine.
 """
 
 import argparse

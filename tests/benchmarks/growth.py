@@ -2,6 +2,9 @@
 
 Each is timed on a small input, a large one and ten times that, in CPU seconds. A command runs in this
 process, so its start-up is left out. Names choose the rows whose label contains one.
+
+`diagnose` runs once for each test, on the part of the diagram that bears on it, so it can grow with the
+square of the size.
 """
 
 import os

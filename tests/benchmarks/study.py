@@ -4,6 +4,8 @@
 
 The first folder has NAME-lognormal.xml and NAME-tested.xml for each tree, and the second pwr-*.xml. Reading
 counts on both sides. SCRAM's time on an empty model, and causalkit's imports and kernel loading, do not.
+
+For the event trees SCRAM gets a copy in which certain events are house events.
 """
 
 import gc

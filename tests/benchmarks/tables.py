@@ -2,6 +2,8 @@
 
 Each network is queried with no evidence, and with five findings from a simulated case. Times are CPU seconds.
 With `--analyses` before the file, it times an engine, the explanations and a diagnosis instead.
+
+Left out are child, link and munin1, for which pyAgrum gives no answer in 8 s and 6 GB.
 """
 
 import gzip
