@@ -18,9 +18,13 @@ from .likelihood import FOLDS, LikelihoodRatio, fit_ratio, informative, related
 from .retrieval import Matches, Where
 from .sparse import SparseRatio
 
-_SMALL = 25
-"""With fewer cases of a fault than this on average, the sparse estimate does better than the regressions."""
-_LARGE = 1000
+_FEW, _FEW_PER_RIVAL = 25, 3
+"""The regressions need so many cases of a fault on average, or among many faults, so many for each other one.
+
+With fewer, the sparse estimate does better.
+"""
+_SMALL, _LARGE = 1000, 5000
+"""The most cases on which the sparse estimate follows regressions that found nothing; and the most at all."""
 _CASES = 20_000
 """About how many cases are learnt from. Common faults are thinned, which does not change the ratio."""
 
@@ -125,10 +129,11 @@ class _Study:
         self, seen: Mapping[Symptom, int], inputs: Mapping[str, Floats], asked: Mapping[str, Any]
     ) -> tuple[Sequence[str], Floats]:
         """The details that matter, and the likelihood of each class."""
-        is_small, ratio = len(self._rows) < _LARGE, None
-        if not is_small or len(self._rows) >= _SMALL * len(self.classes):
+        cases, faults, ratio = len(self._rows), len(self.classes), None
+        is_sparse = cases < min(_LARGE, faults * max(_FEW, _FEW_PER_RIVAL * faults))
+        if not is_sparse:
             symptoms, details, ratio = self._regression(frozenset(seen), frozenset(asked))
-        if ratio is None and is_small and asked:
+        if ratio is None and (is_sparse or cases < _SMALL) and asked:
             row = np.concatenate([[], *(np.eye(one.size)[seen[one]] for one in _in_order(seen))])
             return self._sparse(frozenset(seen), frozenset(asked))(row, asked)
         if ratio is None:

@@ -19,7 +19,7 @@ _TOP = 20
     "--window",
     type=float,
     metavar="SECONDS",
-    help="The longest delay.  [default: the length of a long burst]",
+    help="The longest delay to look for.  [default: chosen for each alarm]",
 )
 @click.option(
     "--links", metavar="TABLE", help="Known links to compare with: a column of causes, then effects."
@@ -31,8 +31,14 @@ _TOP = 20
 @click.option("--event", metavar="COLUMN", help="Its column that says raise, return or acknowledge.")
 @click.option("--end", metavar="COLUMN", help="Its column of the times when alarms ended.")
 @click.option("--unit", metavar="COLUMN", help="Its column of like units, such as devices.")
-@click.option("--dayfirst/--monthfirst", default=None, help="How to read dates like 01/02/2024.")
-@click.option("--timezone", metavar="NAME", help="Of the stamps that name none.")
+@click.option(
+    "--day-first/--month-first",
+    "--dayfirst/--monthfirst",
+    "dayfirst",
+    default=None,
+    help="How to read dates like 01/02/2024.",
+)
+@click.option("--timezone", metavar="NAME", help="The time zone of stamps that do not name one.")
 @options.top_option(_TOP)
 @options.encoding_option
 @options.json_option

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from ..adapters.neural import Joined
 
 
-@click.command("extract")
+@click.command("extract", short_help="Extract rules from a network trained on a table.")
 @click.argument("table")
 @click.option("--target", required=True, metavar="COLUMN", help="The column that holds the classes.")
 @click.option("-o", "--output", metavar="FILE", help="Where to save the diagram.  [default: print its rules]")

@@ -26,9 +26,9 @@ from . import options
     "--fixed", multiple=True, metavar="EVENT", help="Keep this event's prior, or the links into it."
 )
 @click.option(
-    "--tolerance", type=float, help="The gain in the objective at which to stop.  [default: 0.0001]"
+    "--tolerance", type=float, help="Stop when an iteration gains less than this.  [default: 0.0001]"
 )
-@click.option("--iterations", type=int, help="The most to make.  [default: 200]")
+@click.option("--iterations", type=int, help="The most iterations to make.  [default: 200]")
 @options.json_option
 @options.model_options
 @click.argument("records")
@@ -50,9 +50,12 @@ def command(
     from ..adapters.journal import read_journal
     from ..adapters.tables import read_table
     from ..adapters.updating import update
+    from ..data.binding import header_event
     from ..display.tables import view
     from ..display.terminal import show
     from ..learning import fit
+    from ..model import EvidenceError, Place
+    from ..model.errors import listed
 
     if output:
         check_suffix(output)
@@ -65,6 +68,11 @@ def command(
         if journal
         else read_table(records, encoding=encoding, diagram=diagram)
     )
+    headers = [] if journal else [str(header) for header in frame]
+    is_timed = any("time" in header.lower() for header in headers)
+    if is_timed and not any(header_event(diagram, header)[0] for header in headers):
+        message = f"no column names an event of the diagram; found {listed(headers)}"
+        raise EvidenceError(f"{message}. For an alarm journal, pass --journal", Place(records))
     fitted = fit(diagram, frame, **{key: value for key, value in asked.items() if value is not None})
     source = Path(model[0])
     if (

@@ -193,9 +193,8 @@ def _fit_view(fitted: "Fitted", top: int | None) -> View:
         )
         for one in fitted.estimates[:top]
     ]
-    return View(
-        facts, [Table("Largest changes first", ["before", "after", "records", "parameter"], rows, [2])]
-    )
+    table = Table("Largest changes first", ["before", "after", "records", "parameter"], rows, [2])
+    return View(facts, [table] if rows else [])
 
 
 _VIEWS: dict[str, Callable[[Any, int | None], View]] = {

@@ -101,7 +101,7 @@ def discover(
     """Learn links with their strengths and delays, and leaks, from a table that `read_journal` gave.
 
     The links of `start` are kept. `window` is the longest delay to look for, in seconds; by default it is
-    about the length of the journal's longer bursts.
+    about the length of the journal's longer bursts, and more for an alarm that clearly has a slower cause.
     """
     diagram = checked_diagram(Diagram() if start is None else start)
     return Discovered(diagram, History(diagram, journal, window))

@@ -205,7 +205,7 @@ def _fit_journal(
     """Each number moves towards the journal's, as far as the onsets behind it outweigh `weight`."""
     history, new, estimates = History(diagram, journal, None), Diagram(diagram), []
     free = _free(diagram, list(diagram.events), fixed)[0]
-    held = _held(diagram, fixed)
+    held, changes, delays = _held(diagram, fixed), dict[str | Link, list[float]](), {}
 
     def blend(old: Any, found: Any, count: float) -> Any:
         return old + (np.asarray(found) - old) * count / (count + (2.0 if weight is None else weight))
@@ -214,7 +214,7 @@ def _fit_journal(
         if free[diagram.parameters.position(owner)] and count:
             old = float(diagram.parameters.values[diagram.parameters.columns(owner)][1])
             value = float(blend(old, found, count))
-            set_parameters(new, {owner: [1 - value, value]})
+            changes[owner] = [1 - value, value]
             estimates.append(
                 Estimate(f"Pr({owner})" if isinstance(owner, str) else str(owner), old, value, count)
             )
@@ -224,7 +224,7 @@ def _fit_journal(
         if found.followed >= 1 and not held & {link, link.effect}:
             old = np.log(link.delay or diagram.delay)
             logs = blend(old, np.log(found.delay), found.followed)
-            new.set_delay(rounded(*np.exp(logs)), link)
+            delays[link] = rounded(*np.exp(logs))
             estimates.append(
                 Estimate(f"{_DELAY}{link}), s", math.exp(old.mean()), math.exp(logs.mean()), found.followed)
             )
@@ -237,6 +237,9 @@ def _fit_journal(
         raise EvidenceError(
             "the journal bears on no number: it must log both ends of a link, or a basic event"
         )
+    set_parameters(new, changes)
+    for link, delay in delays.items():
+        new.set_delay(delay, link)
     return Fitted(new, estimates, (), history.gain, True, history.onsets.count, history.strangers, None)
 
 

@@ -1,6 +1,7 @@
 """What an alarm journal says of the links between its tags, beside those that a diagram has."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -88,10 +89,10 @@ class History:
 
     def known(self) -> Iterator[tuple[Link, Support]]:
         """The diagram's links that the journal logs, but for parallel ones, which it cannot tell apart."""
-        pairs = [(link.cause, link.effect) for link in self._logged]
-        for link, (cause, effect) in zip(self._logged, pairs, strict=True):
-            if cause and pairs.count((cause, effect)) == 1:
-                yield link, self._support[cause, effect]
+        pairs = Counter((link.cause, link.effect) for link in self._logged)
+        for link in self._logged:
+            if link.cause and pairs[link.cause, link.effect] == 1:
+                yield link, self._support[link.cause, link.effect]
 
     def new(self) -> list[Support]:
         """The links that the diagram does not account for, directly or through events that are not logged."""

@@ -97,6 +97,7 @@ class _Round:
         self._diagram, self._orders = diagram, orders
         events, seen = diagram.events.values(), diagram.ancestors(orders.observed)
         self._causes = state_tests(diagram)
+        self._truths = [_truths(diagram, cause) for cause in self._causes]
         effects = (one for one in events if one.name in seen and _takes_links(one))
         self._effects = [(one.name, at) for one in effects for at in one.abnormal]
         self._linked = {(name, link.effect) for link in diagram.links for name in events_in(link.cause)}
@@ -179,16 +180,12 @@ class _Round:
 
         A link changes nothing where its effect is there anyway, as it is where the cause is its own alarm.
         """
-        events = self._diagram.events
-        drawn = Evaluator(self._diagram, {label.event: label.states[0]}).draw(
-            _DRAWS, np.random.default_rng(0)
-        )
+        evaluator, events = Evaluator(self._diagram, {label.event: label.states[0]}), self._diagram.events
+        drawn = evaluator.draw(_DRAWS, np.random.default_rng(0))
         is_absent = np.array([drawn[name] == events[name].normal for name, _ in self._effects], np.float32)
-        for at, cause in enumerate(self._causes):
-            event = events[next(iter(events_in(cause)))]
-            holds = _states_of(event, cause)[drawn[event.name]]
-            if holds.mean() > _OFTEN:
-                yield at, is_absent @ holds / (is_absent.sum(axis=1) + 1)
+        holds = np.array([truths.take(drawn[name]) for name, truths in self._truths])
+        often = np.flatnonzero(holds.mean(axis=1) > _OFTEN)
+        return zip(often.tolist(), holds[often] @ is_absent.T / (is_absent.sum(axis=1) + 1), strict=True)
 
     def _is_new(self, pair: _Pair) -> bool:
         (name,) = events_in(pair.cause)
@@ -253,11 +250,13 @@ def _takes_links(event: Event) -> bool:
     return not (event.basic or event.cuts or event.part_of)
 
 
-def _states_of(event: Event, test: Condition) -> Flags:
-    states = range(event.size)
-    return np.array(
-        [event.holds(test, at) if isinstance(test, Compare) else at != event.normal for at in states]
-    )
+def _truths(diagram: Snapshot, test: Condition) -> tuple[str, Flags]:
+    """The event that one of `state_tests` is about, and whether it holds in each state."""
+    (name,) = events_in(test)
+    event = diagram.events[name]
+    if isinstance(test, Compare):
+        return name, np.array([event.holds(test, state) for state in range(event.size)])
+    return name, np.arange(event.size) != event.normal
 
 
 def _varied(pairs: Iterable[_Pair]) -> Iterator[_Pair]:

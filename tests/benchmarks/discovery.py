@@ -35,10 +35,10 @@ def simulated(size, missions, seeds=3):
     )
 
 
-def floods(folder, every=5):
-    """Learn from the even floods, each with its fault as a row at minute 0, and diagnose some odd ones."""
+def floods(folder):
+    """Learn from the even floods, each with its fault as a row at minute 0, and diagnose the odd ones."""
     table = pd.read_csv(folder / "tep-floods.csv.gz").assign(time=lambda table: 60.0 * table.minute)
-    train, test = table[table.flood % 2 == 0], table[table.flood % (2 * every) == 1]
+    train, test = table[table.flood % 2 == 0], table[table.flood % 2 == 1]
     starts = train.drop_duplicates("flood").assign(time=0.0, alarm=lambda table: table.fault)
     rows = pd.concat([starts, train]).rename(columns={"alarm": "tag", "flood": "unit"})
     found, faults = ck.discover(rows[["time", "tag", "unit"]]), sorted(set(table.fault))

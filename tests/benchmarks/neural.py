@@ -35,6 +35,8 @@ WEKA = {"JRip": "rules.JRip", "PART": "rules.PART", "Weka's network": "functions
 JAR = Path("/usr/share/java/weka.jar")
 PARTS = ("rules", "network", "hybrid")
 MANY = 100_000
+SEEDS = 6
+"""On a single split, one seed can differ from the next by several points."""
 
 
 def load(folder, split):
@@ -128,10 +130,11 @@ def paper(folder):
             results = (
                 list(weka_results(folder / f"{table}.arff", test, Path(scratch))) if JAR.exists() else []
             )
-        expert, seconds = timed(NeuralExpert(random_state=0).fit, X[~test], y[~test])
+        fits = [timed(NeuralExpert(random_state=seed).fit, X[~test], y[~test]) for seed in range(SEEDS)]
+        experts, seconds = [fit[0] for fit in fits], np.mean([fit[1] for fit in fits])
         for part in PARTS:
-            accuracy = np.mean(expert.predict(X[test], using=part) == y[test])
-            results.append((f"NeuralExpert, {part}", accuracy, seconds, rate(expert, X, part)))
+            accuracy = np.mean([expert.predict(X[test], using=part) == y[test] for expert in experts])
+            results.append((f"NeuralExpert, {part}", accuracy, seconds, rate(experts[0], X, part)))
         for name, accuracy, seconds, speed in results:
             line(
                 f"{table}, {test.sum()} test rows",

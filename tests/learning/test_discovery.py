@@ -118,3 +118,4 @@ def test_the_command_writes_rules_with_their_support(tmp_path, monkeypatch):
     assert ck.query(ck.load("d.rules"), {"b": True})["a"] > 0.7
     assert ck.parse_rules(CliRunner().invoke(main, ["discover", "log.csv"]).stdout) == ck.load("d.rules")
     assert "Delay(a -> b)" in CliRunner().invoke(main, ["fit", "d.rules", "log.csv", "--journal"]).output
+    assert "pass --journal" in CliRunner().invoke(main, ["fit", "d.rules", "log.csv"]).output

@@ -171,3 +171,14 @@ def test_a_small_base_of_many_faults_gains_from_a_detail_that_marks_one():
     )
     assert hot["fault 0"] > 0.9 and cool["fault 0"] < 0.25
     assert not CaseEvidence(base, dict.fromkeys(noise, 0.5))(diagram, {"alarm": True}).likelihood
+
+
+def test_a_thousand_cases_are_still_few_for_sixty_faults():
+    rng, names = np.random.default_rng(0), np.array([f"fault {at}" for at in range(60)])
+    diagram = ck.parse_rules("".join(f"Pr({name}) = 0.001\n" for name in names))
+    fault = np.arange(1020) % 60
+    readings = {f"reading {at}": rng.normal(4 * (fault == at)) for at in range(3)}
+    base = CaseBase(pd.DataFrame(readings | {"fault": names[fault]}))
+    source = CaseEvidence(base, {"reading 0": 4, "reading 1": 0, "reading 2": 0})
+    post = ck.query(diagram, sources=[source])
+    assert post["fault 0"] > 100 * max(post[name] for name in names[1:])
