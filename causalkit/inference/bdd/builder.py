@@ -18,8 +18,11 @@ from ..circuit import NO_OUTCOME, ODD
 from ..simplify import VIEW, Net, Node
 
 BYTES_PER_NODE = 40
-_NEAR_CACHE, _MOST_CACHE = 2**17, 2**24
-"""Entries in the cache of operations. A small cache stays in the processor's, which repays its misses."""
+_NEAR_CACHE, _MOST_CACHE = 2**20, 2**24
+"""Entries in the cache of operations. A small cache stays in the processor's, which repays its misses.
+
+With too few, one operation on a large diagram repeats its work for minutes, and cannot be stopped.
+"""
 _STACK = "OXIDD_STACK_SIZE"
 _SETTING = threading.Lock()
 
