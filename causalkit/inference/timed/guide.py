@@ -20,10 +20,11 @@ def guided(network: Network) -> Model:
     """Fill in the nodes' guesses, and add two tables, with a column for each age of an onset.
 
     `likely` guesses whether a node has begun, and `origin` whether it has by a cause of its own. Before its
-    `aim` it would be too early for its own alarm. A walk through a finding that has no time spares it an
-    explanation of its own, which is worth its `saving`; every history gains that once. A source is
-    drawn with the probability `tilted`, and none of its group at the cost `tilted_none`. `quiet` is the
-    probability that a node sets off no silent alarm, and `passed` the same for an edge.
+    `aim` it would be too early for the alarm that it is `dated_by`. A walk through a finding that has no time
+    spares it an explanation of its own, which is worth its `saving`; every history gains that once. A source
+    is drawn with the probability `tilted`, which goes by its `odds`, and none of its group at the cost
+    `tilted_none`. It `helps` if it can keep an alarm silent. `quiet` is the probability that a node sets off
+    no silent alarm, and `passed` the same for an edge.
     """
     nodes, edges, readers = network.arrays
     effect = edges["effect"]
@@ -51,12 +52,15 @@ def guided(network: Network) -> Model:
     latest = np.full(len(nodes), -np.inf)
     np.maximum.at(latest, dating["cause"], aims)
     nodes["aim"] = np.where((nodes["threshold"] > 0) & ~is_seen, latest, -np.inf)
+    last = dating[aims == latest[dating["cause"]]]
+    nodes["dated_by"][last["cause"]] = last["effect"]
     spans = np.diff(np.minimum(_AGES * 2**0.25, network.mission), prepend=0) / network.mission
     calm = np.where(nodes["low"] == START, quiet[:, -1], quiet @ spans + (1 - spans.sum()) * quiet[:, -1])
     tilted = nodes["prior"] * np.where(is_source, calm.clip(0.03, 1), 0)
     if (helping := _helping(network, is_seen | is_silent, is_silent) & (nodes["prior"] > 0)).any():
         tilted[helping] = np.maximum(tilted[helping], min(0.05, 0.3 / helping.sum()))
-    _tilt(network, tilted)
+    nodes["odds"], nodes["helps"] = tilted, helping
+    _tilt(nodes)
     return nodes, edges, readers, quiet.clip(0.003, 1), passed
 
 
@@ -72,9 +76,19 @@ def credulous(network: Network) -> Table:
     return nodes
 
 
-def _tilt(network: Network, odds: Floats) -> None:
-    """Draw each source in proportion to `odds`, against the prior probability of none in its group."""
-    nodes = network.nodes
+def taught(nodes: Table, shares: Floats) -> Table:
+    """The nodes, with better odds for the helping sources that these shares of known histories needed."""
+    needed = (nodes["helps"] > 0) & (shares > 2 * nodes["tilted"])
+    if needed.any():
+        nodes = nodes.copy()
+        nodes["odds"][needed] = np.maximum(nodes["odds"], shares / (1.25 - shares))[needed]
+        _tilt(nodes)
+    return nodes
+
+
+def _tilt(nodes: Table) -> None:
+    """Draw each source in proportion to its `odds`, against the prior probability of none in its group."""
+    odds = nodes["odds"]
     sources = np.flatnonzero(nodes["threshold"] == SOURCE)
     group = nodes["group"][sources]
     none = (1 - np.bincount(group, nodes["prior"][sources])[group]).clip(0)

@@ -35,16 +35,22 @@ NODE = np.dtype(
         *((name, "i4") for name in ("threshold", "first", "stop", "first_out", "stop_out", "stratum")),
         *((name, "i4") for name in ("group", "group_stop")),
         *((name, "f8") for name in ("prior", "low", "high", "horizon")),
-        *((name, "f8") for name in ("tilted", "tilted_none", "likely", "origin", "aim", "saving")),
+        *((name, "f8") for name in ("odds", "tilted", "tilted_none", "likely", "origin", "aim", "saving")),
+        *((name, "i4") for name in ("dated_by", "helps")),
     ]
 )
 """`low` and `high` are a source's window, and for other nodes what the evidence says of the onset.
 
 The edges into a node are first:stop, and those out of it are `readers`[first_out:stop_out]. An absence lies
-in a later `stratum` than its input. The last six fields steer the sampler: see `guide`.
+in a later `stratum` than its input. The fields from `odds` on steer the sampler: see `guide`.
 """
-EDGE = np.dtype([("cause", "i4"), ("effect", "i4"), ("strength", "f8"), ("mu", "f8"), ("sigma", "f8")])
-"""`mu` and `sigma` are those of the delay's logarithm. An instant edge has a `sigma` of 0."""
+EDGE = np.dtype(
+    [("cause", "i4"), ("effect", "i4"), *((name, "f8") for name in ("strength", "mu", "sigma", "spread"))]
+)
+"""`mu` and `sigma` are those of the delay's logarithm. An instant edge has a `sigma` of 0.
+
+`spread` is the seconds from the delay's 5th percentile to its 95th.
+"""
 
 
 @dataclass(frozen=True, eq=False)
@@ -189,6 +195,7 @@ class Builder:
         edges["cause"], edges["effect"], edges["strength"] = causes, effects, strengths
         logs = np.log([(link.delay or default) if link else (1, 1) for link in links]).reshape(-1, 2)
         edges["mu"], edges["sigma"] = logs.mean(axis=1), (logs[:, 1] - logs[:, 0]) / (2 * _Z95)
+        edges["spread"] = np.exp(logs[:, 1]) - np.exp(logs[:, 0])
         readers = np.argsort(edges["cause"], kind="stable")
         into = np.searchsorted(edges["effect"], np.arange(size + 1))
         out = np.searchsorted(edges["cause"][readers], np.arange(size + 1))

@@ -14,6 +14,7 @@ from ...arrays import Floats, Ints
 from ..budget import Budget
 from ..generator import Bits
 from . import history, walks
+from .guide import taught
 from .network import SOURCE, Table
 from .question import Question
 
@@ -44,9 +45,17 @@ class Stream(NamedTuple):
     """A few of its histories, drawn by their weights."""
     winners: Ints
     """For each edge on the backbone of each of those, turn << 32 | edge."""
+    simulated: Ints
+    """The nodes that began in each of those, but not on its backbone."""
 
 
-def run_stream(question: Question, until: float, hints: Table, job: Job) -> Stream:
+class Hints(NamedTuple):
+    winners: Table
+    nodes: Table
+    """As the forward step is to draw them."""
+
+
+def run_stream(question: Question, until: float, hints: Hints, job: Job) -> Stream:
     size, seed, start = job
     model, seen, budget = question.model, question.seen, Budget.current()
     if start is not None:
@@ -56,7 +65,8 @@ def run_stream(question: Question, until: float, hints: Table, job: Job) -> Stre
     work, step, log = walks.workspace(model, size), 1 + _WORK_AT_ONCE // size, 0.0
     for first in range(0, len(seen) or 1, step):
         budget.check()
-        log += walks.explain(model, seen, hints, first, min(first + step, len(seen)), particles, work, seed)
+        stop = min(first + step, len(seen))
+        log += walks.explain(model, seen, hints.winners, first, stop, particles, work, seed)
     budget.check()
     if start is not None:
         true, taken = question.network.nodes["prior"], question.credulous["prior"]
@@ -64,7 +74,7 @@ def run_stream(question: Question, until: float, hints: Table, job: Job) -> Stre
         logs = np.where(times[:, rare] < np.inf, np.log(true[rare] / taken[rare]), 0.0).sum(axis=1)
         weights *= np.exp(logs - logs.max())
         log += logs.max()
-    history.complete(question.model, times, wons, weights, until, history.workspace(model), seed)
+    history.complete((hints.nodes, *model[1:]), times, wons, weights, until, history.workspace(model), seed)
     kept = np.zeros(_KEPT, np.int64)
     if total := weights.sum():
         weights /= total
@@ -73,10 +83,11 @@ def run_stream(question: Question, until: float, hints: Table, job: Job) -> Stre
     rows, nodes = np.divmod(np.flatnonzero(times <= question.ahead), times.shape[1])
     mean = np.bincount(nodes, weights[rows], times.shape[1])[question.targets].astype(np.float64)
     log, ess = (log + math.log(total), 1 / (weights**2).sum()) if total else (-math.inf, 1.0)
+    simulated = np.nonzero((turns[kept] < 0) & (times[kept] < np.inf))[1]
     turns = _in_time_order(question, times[kept], wons[kept], turns[kept]) if start else turns[kept]
     rows, nodes = np.nonzero((turns >= 0) & (wons[kept] >= 0))
     winners = turns[rows, nodes].astype(np.int64) << 32 | wons[kept[rows], nodes]
-    return Stream(size, log, mean, ess, times[kept], wons[kept], winners)
+    return Stream(size, log, mean, ess, times[kept], wons[kept], winners, simulated)
 
 
 def _in_time_order(question: Question, times: Floats, wons: Table, turns: Table) -> Table:
@@ -94,19 +105,22 @@ def _in_time_order(question: Question, times: Floats, wons: Table, turns: Table)
     return np.where((turns >= 0) & (found < count), found, -1)
 
 
-def hints_from(question: Question, known: list[Stream]) -> Table:
+def hints_from(question: Question, known: list[Stream]) -> Hints:
     """Roots of the weights keep one lucky stream from deciding alone."""
     if not (known := [one for one in known if one.log_weight > -math.inf]):
-        return np.zeros(0, walks.HINT)
+        return Hints(np.zeros(0, walks.HINT), question.network.nodes)
     logs = np.array([one.log_weight for one in known])
     shares = np.exp((logs - logs.max()) / 2)
+    shares /= shares.sum() * _KEPT
     keys, which = np.unique(np.concatenate([one.winners for one in known]), return_inverse=True)
     hints = np.zeros(len(keys), walks.HINT)
     hints["turn"], hints["edge"] = np.divmod(keys, 2**32)
-    each = np.repeat(shares / shares.sum() / _KEPT, [len(one.winners) for one in known])
+    each = np.repeat(shares, [len(one.winners) for one in known])
     hints["share"] = np.bincount(which, each)
     nodes, edges, _ = question.network.arrays
     lapses = hints[nodes["threshold"][edges["cause"][hints["edge"]]] != SOURCE]
     lapses["turn"] += _MEMORY
     lapses["share"] *= -1
-    return np.concatenate([hints, lapses[lapses["turn"] < len(question.seen)]])
+    each = np.repeat(shares, [len(one.simulated) for one in known])
+    begun = np.bincount(np.concatenate([one.simulated for one in known]), each, len(nodes)).astype(float)
+    return Hints(np.concatenate([hints, lapses[lapses["turn"] < len(question.seen)]]), taught(nodes, begun))

@@ -14,14 +14,15 @@ from ...arrays import Floats
 from ..generator import Bits, uniform
 from ..jit import helper, lean
 from .delays import draw, mass
-from .history import FREE, ROOT, Model, age_column, foreseen, spared
+from .history import FREE, ROOT, Model, age_column, earlier_inputs, foreseen, spared
 from .network import ABSENCE, SOURCE, START, Table
 from .resampling import resample
 
 STEP = np.dtype(
     [
-        *((name, "i8") for name in ("node", "edge", "after", "link")),
+        *((name, "i8") for name in ("node", "edge", "after", "link", "loose", "pivot")),
         *((name, "f8") for name in ("low", "high", "earliest", "latest", "delay")),
+        *((name, "f8") for name in ("ceiling", "slack", "redrawn")),
         *((name, "f8") for name in ("weight", "mass", "hope", "score", "usual")),
     ]
 )
@@ -29,7 +30,11 @@ STEP = np.dtype(
 
 `link` is the nearest edge with a delay on the way there, or ROOT, and must arrive between `low` and `high`.
 Its `delay` is drawn only when the walk ends or takes another link, so that it can aim at a fixed node behind
-a gate. `mass` is the probability of a delay that fits.
+a gate. Until then it is 0. `mass` is the probability of a delay that fits.
+
+A delay is *loose* if it was drawn with no bound to fit. `loose` is the step with the nearest of an unbroken
+row of these, or -1, and `slack` the sum of their spreads. `node` begins by `ceiling` whatever they are. The
+end of a walk may replace the delay of the step `pivot` by `redrawn`.
 """
 SEEN = np.dtype([("node", "i8"), ("low", "f8"), ("high", "f8"), ("mission", "f8"), ("nearby", "f8")])
 """An onset to explain. `nearby` guesses whether a walk from it meets a node that is fixed already."""
@@ -111,7 +116,7 @@ def _settle(
                 weight *= factor
         at, edge = step.after, step.edge
         if at >= 0 and edge == step.link:
-            onset, delay = onset + delay, steps[at].delay
+            onset, delay = onset + delay, steps[0].redrawn if at == steps[0].pivot else steps[at].delay
     return weight, owing
 
 
@@ -123,7 +128,8 @@ def _search(model: Model, time: Floats, won: Table, due: Any, work: Any, stream:
     first.node, first.edge, first.after, first.link = due.node, ROOT, -1, ROOT
     first.low, first.high, first.earliest, first.latest = due.low, due.high, due.low, due.high
     first.weight, first.hope, first.usual = 1.0, 1.0, 1.0
-    count, kept = int(_admit(model, time, won, first, stream)), 2
+    first.loose, first.slack, first.ceiling = -1, 0.0, due.high
+    count, kept = int(_admit(model, time, won, steps, first, stream)), 2
     found, shares, habits = 0.0, 0.0, 0.0
     while count:
         hoped, known = 0.0, 0.0
@@ -154,18 +160,23 @@ def _search(model: Model, time: Floats, won: Table, due: Any, work: Any, stream:
             if luck < 0:
                 steps[kept] = fresh[at]
                 steps[kept].weight /= chance
+                steps[kept].usual /= chance
                 luck, kept = luck + 1, kept + 1
         count = 0
         for at in range(start, kept):
-            _draw(model[1], steps[at], stream)
-            for edge in range(nodes[steps[at].node].first, nodes[steps[at].node].stop):
-                # A cause that an alarm of its own will date is tried both before and after its `aim`.
+            inputs, begun = range(nodes[steps[at].node].first, nodes[steps[at].node].stop), 1e-3
+            for edge in inputs:
+                begun += usual[edge]
+            for edge in inputs:
+                # A cause that another alarm will date is tried both before and after its `aim`.
                 cause = model[1][edge].cause
-                aim = nodes[cause].aim if won[cause] == FREE else -math.inf
+                alarm = nodes[cause].dated_by
+                is_open = won[cause] == FREE and won[alarm] == FREE and alarm != due.node
+                aim = nodes[cause].aim if is_open else -math.inf
                 for side in range(1 if aim == -math.inf else 2):
                     step = fresh[count]
                     step.earliest, step.latest = (-math.inf, aim) if side else (aim, math.inf)
-                    step.usual = min(steps[at].usual, usual[edge]) * (0.1 if side else 1.0)
+                    step.usual = steps[at].usual * usual[edge] / begun * (0.1 if side else 1.0)
                     count += _extend(model, time, won, steps, at, edge, step, stream)
     return _choose(steps, shares, habits, stream) if shares else 0.0
 
@@ -191,8 +202,16 @@ def _extend(
     cause, own = link.cause, nodes[link.cause]
     step.node, step.edge, step.after = cause, edge, at
     step.weight, step.hope = later.weight * link.strength, later.hope
+    is_loose = later.link != ROOT and later.earliest == -math.inf and later.latest >= later.ceiling
+    step.loose, step.slack = (later.loose, later.slack) if is_loose else (-1, 0.0)
+    step.ceiling = later.ceiling
     if link.sigma:
+        _draw(edges, later, stream)
         step.low, step.high = _window(later)
+        if is_loose:
+            step.loose, step.slack = at, later.slack + edges[later.link].spread
+        else:
+            step.ceiling = step.high
         step.link, step.weight = edge, step.weight * later.mass
     else:
         step.low, step.high = later.low, later.high
@@ -202,11 +221,11 @@ def _extend(
         if steps[at].node == cause:
             return False
         at = steps[at].after
-    if not _admit(model, time, won, step, stream):
+    if not _admit(model, time, won, steps, step, stream):
         return False
     onset = min(step.high, step.latest)
     if nodes[link.effect].threshold > 1:
-        step.hope *= _support(model, time, won, edge, onset)
+        step.hope *= _support(model, time, won, edge, min(step.ceiling, step.latest))
     if won[cause] == FREE:
         step.hope *= own.saving
         if step.link != ROOT and step.earliest == -math.inf:
@@ -215,7 +234,7 @@ def _extend(
         for out in range(own.first_out, own.stop_out):
             if readers[out] != edge and won[edges[readers[out]].effect] == FREE:
                 step.hope *= max(foreseen(model, readers[out], onset, column), 1e-3)
-    return True
+    return bool(step.hope > 0)
 
 
 @helper
@@ -226,14 +245,21 @@ def _bounds(nodes: Table, time: Floats, won: Table, node: int) -> tuple[float, f
 
 
 @helper
-def _admit(model: Model, time: Floats, won: Table, step: Any, stream: Bits) -> bool:
+def _admit(model: Model, time: Floats, won: Table, steps: Table, step: Any, stream: Bits) -> bool:
     """Narrow a step to when its node can begin, and weigh it by a source's chance to do so."""
     own, (earliest, latest) = model[0][step.node], _bounds(model[0], time, won, step.node)
     step.earliest, step.latest = max(step.earliest, earliest), min(step.latest, latest)
-    if step.earliest > min(step.latest, step.high):
+    if step.earliest > min(step.latest, step.ceiling):
         return False
-    step.mass, step.delay = 1.0, 0.0
-    if step.link != ROOT:
+    step.mass, step.delay, step.pivot = 1.0, 0.0, -1
+    is_end = (own.threshold == SOURCE or won[step.node] != FREE) and latest > START
+    room = step.high - step.low + step.latest - step.earliest
+    if is_end and step.slack and step.slack > 2 * (model[1][step.link].spread + room):
+        # The loose delays would seldom happen to leave a gap that the last link can close.
+        step.mass = _bridge(model[1], steps, step, stream)
+    elif step.earliest > step.high:
+        return False
+    elif step.link != ROOT:
         step.mass = mass(model[1][step.link], step.low - step.latest, step.high - step.earliest)
     if own.threshold == SOURCE and won[step.node] == FREE:
         step.weight *= own.prior
@@ -245,8 +271,48 @@ def _admit(model: Model, time: Floats, won: Table, step: Any, stream: Bits) -> b
 
 
 @helper
+def _bridge(edges: Table, steps: Table, step: Any, stream: Bits) -> float:
+    """Make the last delays of a walk fit its end, by drawing one of them to suit the others.
+
+    That *pivot* is chosen by its spread. Returns the probability of the delays over that of drawing them, by
+    any pivot.
+    """
+    total = step.slack + edges[step.link].spread
+    step.delay = draw(edges[step.link], 0.0, math.inf, uniform(stream))
+    # Any one delay must grow by between `least` and `most`.
+    least, most = step.low - step.latest - step.delay, step.high - step.earliest - step.delay
+    pivot, luck = step, uniform(stream) * total
+    while pivot.loose >= 0 and luck >= edges[pivot.link].spread:
+        luck -= edges[pivot.link].spread
+        step.pivot = pivot.loose
+        pivot = steps[pivot.loose]
+    fit = mass(edges[pivot.link], pivot.delay + least, pivot.delay + most)
+    if not fit:
+        return 0.0
+    step.redrawn = draw(edges[pivot.link], pivot.delay + least, pivot.delay + most, uniform(stream))
+    growth, ways = step.redrawn - pivot.delay, edges[pivot.link].spread / fit
+    least, most, at = least - growth, most - growth, step.loose
+    while at >= 0:
+        if at != step.pivot:
+            ways += _way(edges, steps[at], least, most)
+        at = steps[at].loose
+    if step.pivot < 0:
+        step.delay = step.redrawn
+    else:
+        ways += _way(edges, step, least, most)
+        step.low, step.high = step.low - growth, step.high - growth
+    return float(total / ways)
+
+
+@helper
+def _way(edges: Table, step: Any, least: float, most: float) -> float:
+    """How readily a step would have given these delays, had it been the pivot."""
+    return float(edges[step.link].spread / mass(edges[step.link], step.delay + least, step.delay + most))
+
+
+@helper
 def _draw(edges: Table, step: Any, stream: Bits) -> None:
-    if step.link == ROOT:
+    if step.link == ROOT or step.delay:
         return
     share = uniform(stream)
     if step.latest == math.inf and step.mass < 0.3:
@@ -277,16 +343,22 @@ def _promise(model: Model, time: Floats, won: Table, node: int, by: float) -> fl
 
 @helper
 def _support(model: Model, time: Floats, won: Table, edge: int, by: float) -> float:
-    """A guess at whether enough other inputs of a gate came before this one."""
+    """A guess at whether enough other inputs of a gate came before this one. It is 0 if too many did.
+
+    Inputs often share a cause, so the root is taken of what they would promise on their own.
+    """
     nodes, edges = model[0], model[1]
-    gate, total, product = nodes[edges[edge].effect], 0.0, 1.0
+    node, onset = edges[edge].effect, time[edges[edge].cause]
+    gate, total, product = nodes[node], 0.0, 1.0
+    if onset < math.inf and earlier_inputs(nodes, edges, time, node, onset, edge) >= gate.threshold:
+        return 0.0
     for other in range(gate.first, gate.stop):
         if other != edge:
             guess = _promise(model, time, won, edges[other].cause, by)
             total, product = total + guess, product * max(guess, 1e-3 if guess else 0.0)
     if gate.threshold < gate.stop - gate.first:
         product = math.pow(min(total, 1.0), gate.threshold - 1.0)
-    return max(product, 1e-12)
+    return math.sqrt(max(product, 1e-12))
 
 
 @helper

@@ -7,6 +7,7 @@ from scipy import integrate, stats
 
 import causalkit as ck
 from causalkit import Onset
+from causalkit.inference.timed import sampling
 from tests.timed_oracle import random_case
 
 RING = ck.example("air-ring")
@@ -43,6 +44,47 @@ def test_the_gap_between_two_alarms_tells_their_cause_as_a_closed_form_says():
     )
     low, high = ck.query(plant, {"x": Onset(0), "y": Onset(15)}, now=100).interval("a")
     assert low <= a / (a + b) <= high <= low + 0.02
+
+
+@pytest.fixture
+def particles(monkeypatch):
+    """The sizes of the streams that were run."""
+    sizes, run = [], sampling.run_stream
+    monkeypatch.setattr(sampling, "run_stream", lambda *given: sizes.append(given[-1].size) or run(*given))
+    return sizes
+
+
+@pytest.mark.parametrize("first", [{"x": Onset(0)}, {"a": Onset(-1)}])
+def test_slow_links_after_a_quick_one_take_few_particles(first, particles):
+    plant = ck.parse_rules("""
+        Mission = 1000 s
+        IF a(0.1) THEN x (CF=1, delay=1 s)
+        IF x THEN quick (CF=1, delay=1 s)
+        IF quick THEN slow (CF=1, delay=100 s)
+        IF slow THEN y (CF=1, delay=200 s)
+        IF b(0.5) THEN y (CF=1, delay=1 s)
+    """)
+    rng = np.random.default_rng(0)
+    lags = sum(delay(median).rvs(50_000, rng) for median in (1, 100, *[1] * ("a" in first)))
+    gap = 500 + ("a" in first) - lags
+    # Either x leads to y before b does, or b comes first. b may also come later, and have no effect.
+    by_x, by_b = delay(200).pdf(gap).mean(), delay(200).sf(gap).mean() * 0.5 / 1000
+    late = 0.5 * 0.101
+    expected = (by_b + by_x * late) / (by_b + by_x * (0.5 + late))
+    low, high = ck.query(plant, first | {"y": Onset(500)}, now=600, tolerance=0.03).interval("b")
+    assert low <= expected <= high and sum(particles) < 15_000
+
+
+def test_the_hidden_failure_behind_a_silent_switch_takes_few_particles(particles):
+    plant = ck.parse_rules("""
+        IF a(0.01) OR b(0.01) THEN low (CF=1, delay=10 s)
+        FOR s IN (A, B, C)
+            IF low AND NOT {s} stuck(0.03) THEN {s} made (CF=0.999, delay=1 s)
+        END
+    """)
+    seen = {"A made": Onset(0, 1), "B made": Onset(0, 1), "C made": False}
+    low, high = ck.query(plant, seen, now=60, tolerance=0.03).interval("C stuck")
+    assert low <= 0.03 / (0.03 + 0.97 * 0.001) <= high and sum(particles) < 15_000
 
 
 def test_a_forecast_counts_the_time_that_has_passed():
