@@ -3,16 +3,24 @@
 import csv
 import io
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from ...data.cells import TRUTH
 from ...model import ModelError, Place
 from ...model.conditions import number_text
 from ...model.names import fold
 from .delimited import guarded
-from .grid import Grid
 from .opening import main_grid, open_grids
+
+_OPPOSITES = [
+    ("no", "yes"),
+    ("false", "true"),
+    ("0", "1"),
+    ("0.0", "1.0"),
+    ("n", "y"),
+    ("f", "t"),
+    ("off", "on"),
+]
 
 
 def with_row(path: Path, encoding: str | None, row: Mapping[str, object]) -> bytes:
@@ -21,8 +29,13 @@ def with_row(path: Path, encoding: str | None, row: Mapping[str, object]) -> byt
         grid = main_grid(grids)
         if unknown := row.keys() - grid.names:
             raise ModelError(f"no column is headed exactly {min(unknown)!r}", Place(grid.file, grid.line))
-        named = zip(grid.columns, grid.names, strict=True)
-        cells = {at: _spelt(grid, at, row[name]) for at, name in named if name in row}
+        above = [cells for _, cells in grid.rows()]
+        has_commas = any(_has_decimal_comma(cell, grid.delimiter) for cells in above for cell in cells)
+        cells = {
+            grid.columns[at]: _spelt(row[name], (cells[at] for cells in above), has_commas)
+            for at, name in enumerate(grid.names)
+            if name in row
+        }
     if grid.delimiter is None:
         from . import workbook
 
@@ -38,15 +51,24 @@ def with_row(path: Path, encoding: str | None, row: Mapping[str, object]) -> byt
         raise ModelError(f"{text[error.start]!r} cannot be saved as {encoding}", Place(str(path))) from None
 
 
-def _spelt(grid: Grid, at: int, value: object) -> str:
-    """In the column's words for yes and no, and with the file's decimal mark."""
+def _spelt(value: object, column: Iterable[str], has_commas: bool) -> str:
+    """In the column's words for yes and no, though it may have only one of them, and with the decimal mark.
+
+    >>> _spelt(True, ["", "OFF"], False), _spelt(False, ["Yes"], False), _spelt(2.5, [], True)
+    ('ON', 'No', '2,5')
+    """
     if isinstance(value, bool):
-        above = (cells[at] for _, cells in grid.head if at < len(cells))
-        return next((cell for cell in above if TRUTH.get(fold(cell)) is value), str(value).lower())
+        known = ((cell, pair[value]) for cell in column for pair in _OPPOSITES if fold(cell) in pair)
+        cell, word = next(known, ("", str(value).lower()))
+        return word.upper() if cell.isupper() else word.title() if cell.istitle() else word
     text = number_text(value) if isinstance(value, float) else str(value)
-    has_commas = any(re.fullmatch(r"-?\d+,\d+", cell) for _, cells in grid.head for cell in cells)
-    is_number = re.fullmatch(r"-?\d+\.\d+", text)
-    return text.replace(".", ",") if is_number and has_commas and grid.delimiter in (";", "\t") else text
+    return text.replace(".", ",") if has_commas and re.fullmatch(r"-?\d+\.\d+", text) else text
+
+
+def _has_decimal_comma(cell: str, delimiter: str | None) -> bool:
+    """Where commas part the cells, one before three digits is taken to mark thousands."""
+    found = re.fullmatch(r"-?\d+,(\d+)", cell) if delimiter and "," in cell else None
+    return bool(found and (delimiter != "," or len(found[1]) != 3))
 
 
 def _safe(text: str) -> str:

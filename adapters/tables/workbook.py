@@ -77,14 +77,26 @@ def with_cells(path: Path, cells: Mapping[tuple[Place, int], str]) -> bytes:
 
 
 def with_row(path: Path, file: str, cells: Mapping[int, str]) -> bytes:
-    """The workbook with one more row at the foot of the sheet that a grid names as its `file`."""
+    """The workbook with a row under the last that is filled, in the sheet that a grid names as its `file`.
+
+    People often format empty rows in advance. The first of those is filled in, and keeps its looks.
+    """
 
     def longer(sheet: str) -> str:
-        line = max(map(int, re.findall(r'<row\s[^>]*?\br="(\d+)"', sheet)), default=0) + 1
-        texts = {f"{get_column_letter(at + 1)}{line}": text for at, text in sorted(cells.items())}
-        row = _edited("".join(f'<c r="{name}"></c>' for name in texts), texts)
-        sheet = re.sub(r'(<dimension ref="\w+:[A-Z]+)\d+', rf"\g<1>{line}", sheet, count=1)
-        return sheet.replace("</sheetData>", f'<row r="{line}">{row}</row></sheetData>')
+        rows = list(re.finditer(r'<row\s[^>]*?\br="(\d+)"[^>]*?(?:/>|>.*?</row>)', sheet, re.DOTALL))
+        if not (filled := [row for row in rows if re.search(r"<(v|is|f)[\s>]", row[0])]):
+            raise ModelError("no row can be added to this workbook; save it again in Excel", Place(file))
+        line = int(filled[-1][1]) + 1
+        ready = next((row for row in rows if int(row[1]) == line), None)
+        blanks = re.findall(r'<c\s[^>]*?\br="([A-Z]+)\d+"[^>]*?(\ss="\d+")', ready[0] if ready else "")
+        styles = {column_index_from_string(column) - 1: style for column, style in blanks}
+        names = {at: f"{get_column_letter(at + 1)}{line}" for at in sorted({*cells, *styles})}
+        empty = "".join(f'<c r="{name}"{styles.get(at, "")}></c>' for at, name in names.items())
+        row = _edited(empty, {names[at]: text for at, text in cells.items()})
+        start, end = ready.span() if ready else (filled[-1].end(), filled[-1].end())
+        sheet = f'{sheet[:start]}<row r="{line}">{row}</row>{sheet[end:]}'
+        foot = max(line, int(rows[-1][1]))
+        return re.sub(r'(<dimension ref="\w+:[A-Z]+)\d+', rf"\g<1>{foot}", sheet, count=1)
 
     return _rewritten(path, {file: longer})
 

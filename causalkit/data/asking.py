@@ -8,6 +8,7 @@ from ..model import (
     BaseDiagram,
     Compare,
     Condition,
+    Event,
     EvidenceError,
     Gate,
     ModelError,
@@ -103,10 +104,15 @@ def _bare(tag: str) -> str:
     return re.sub(r"[\W_]", "", fold(tag))
 
 
+def is_alarm(event: Event) -> bool:
+    """Whether it is an effect whose tag or name marks it as one."""
+    return not event.basic and bool(event.tag or _ALARM.search(event.name))
+
+
 def _alarms(diagram: Snapshot) -> list[str]:
     effects = [event for event in diagram.events.values() if not event.basic and not event.cuts]
     ends = set(diagram.ends)
-    marked = [event.name for event in effects if event.tag or _ALARM.search(event.name)]
+    marked = [event.name for event in effects if is_alarm(event)]
     return marked or [event.name for event in effects if event.name in ends]
 
 

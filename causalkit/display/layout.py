@@ -20,6 +20,8 @@ _POINTS = 72
 _NAME, _DESCRIPTION = 16, 24
 """The letters of a line."""
 _LETTER, _SMALL_LETTER, _LINE, _SMALL_LINE = 7.8, 5.6, 16, 13
+_CAPITAL = 0.25
+"""How much wider a capital is."""
 _NARROWEST, _MARGIN, _FIGURE = 104, 20, 29
 _FITS = 700
 """The pixels that a window is likely to be high."""
@@ -146,12 +148,17 @@ def _card(name: str, description: str) -> dict[str, Any]:
     lines = [_cut(line, 2 * _NAME) for line in [*lines[:2], *[" ".join(lines[2:])] * bool(lines[2:])]]
     notes = textwrap.wrap(text.printable(description), _DESCRIPTION, max_lines=2, placeholder="…")
     widths = [
-        *(_LETTER * cell_len(line) for line in lines),
-        *(_SMALL_LETTER * cell_len(one) for one in notes),
+        *(_LETTER * _width(line) for line in lines),
+        *(_SMALL_LETTER * _width(one) for one in notes),
     ]
     size = [round(max([_NARROWEST - _MARGIN, *widths])) + _MARGIN, _FIGURE + _LINE * len(lines)]
     size[1] += _SMALL_LINE * len(notes)
     return {"lines": lines, "notes": notes, "size": size}
+
+
+def _width(line: str) -> float:
+    """In small letters."""
+    return cell_len(line) + _CAPITAL * sum(map(str.isupper, line))
 
 
 def _cut(line: str, cells: int) -> str:

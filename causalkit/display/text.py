@@ -101,6 +101,8 @@ def finding(key: object, value: Any) -> str:
         return str(key)
     if hasattr(value, "earliest"):
         return f"{key} {value}"
+    if isinstance(value, str) and value.startswith(("< ", "<= ", "> ", ">= ")):  # an interval of a reading
+        return f"{key} {value}"
     return f"{key if isinstance(key, str) else f'({key})'} = {value_text(value)}"
 
 

@@ -1,5 +1,6 @@
 """Past cases on the Diagnose page: the similar ones, their details as evidence, and adding a solved one."""
 
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -7,11 +8,13 @@ from typing import Any
 import pandas as pd
 
 from ..adapters.cases import CaseBase, CaseEvidence, Matches
-from ..adapters.cases.columns import key
+from ..adapters.cases.columns import Column, key
 from ..adapters.tables import write_table
 from ..adapters.tables.appending import with_row
+from ..data.cells import TRUTH
+from ..data.observations import observations
 from ..display.text import value_text
-from ..model import CausalKitError, EvidenceError
+from ..model import CausalKitError, EvidenceError, Snapshot
 from .files import Files, version, write_unchanged
 from .request import Messages, Request
 
@@ -56,11 +59,11 @@ def add_case(request: Request) -> Messages:
     else:
         columns = {diagram.find(name) or name: name for name in base.table.attributes}
     seen = request.evidence | dict(request["details"] or ())
-    # An interval of a reading has no place in a column of numbers.
-    vague = {
-        name for name, one in request.evidence.items() if diagram.events[name].cuts and isinstance(one, str)
-    }
-    row = {columns[name]: value for name, value in seen.items() if name in columns and name not in vague}
+    row = {columns[name]: value for name, value in seen.items() if name in columns}
+    for name in request.evidence.keys() & columns.keys():
+        column = base.table.attributes[columns[name]] if base is not None else None
+        row[columns[name]] = _cell(diagram, name, seen[name], column)
+    row = {name: value for name, value in row.items() if value is not None}
     if not row:
         raise EvidenceError(f"{files.cases.name} has no column for anything that was observed")
     trial = request.scratch / files.cases.name
@@ -70,6 +73,25 @@ def add_case(request: Request) -> Messages:
         _append(files, row, fault, trial)
     write_unchanged(files.cases, trial.read_bytes(), read)
     yield {"added": len(base or ()) + 1, "leftOut": [name for name in seen if columns.get(name) not in row]}
+
+
+def _cell(diagram: Snapshot, name: str, value: Any, column: Column | None) -> Any:
+    """An observation in the unit of its column. None if the column could not hold it beside the others."""
+    event = diagram.events[name]
+    if event.cuts and isinstance(value, str):  # an interval, and no reading
+        return None
+    if column is None:
+        return value
+    with_unit = f"{value_text(value)} {event.unit}" if event.unit else value
+    if column.kind == "text" and len(column.levels[1]):
+        return with_unit if any(_is_state(diagram, name, word) for word in column.levels[1]) else None
+    return column.read(with_unit) if column.unit and event.unit else value
+
+
+def _is_state(diagram: Snapshot, name: str, word: object) -> bool:
+    with suppress(EvidenceError):
+        return bool(observations(diagram, [(name, word)]))
+    return False
 
 
 def _append(files: Files, row: dict[str, Any], fault: str, trial: Path) -> None:
@@ -85,7 +107,8 @@ def _append(files: Files, row: dict[str, Any], fault: str, trial: Path) -> None:
     if len(written) != len(base):
         raise CausalKitError(f"no row can be added below the totals of {trial.name}; remove those")
     for name in row:
-        if key(written.attributes[name].cells()[-1]) != key(base.table.attributes[name].cells()[-1]):
+        read, meant = (key(table.attributes[name].cells()[-1]) for table in (written, base.table))
+        if TRUTH.get(read, read) != TRUTH.get(meant, meant):
             raise CausalKitError(f"{row[name]!r} would read as something else in the column {name!r}")
 
 

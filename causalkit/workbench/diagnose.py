@@ -56,7 +56,7 @@ def diagnosis(request: Request) -> Messages:
         yield {"shading": shading(after), "panels": {"what-if": shown(View(clears, tables))}}
     else:
         yield {"shading": looks + (shading(rest) if rest else [])}
-    if request.evidence:
+    if request.evidence or request["details"]:
         found = with_plan(found, problem(request))
         if not found.plan and found.faults.method == "exact":
             weighed = diagnose(diagram, k=0, **case)
@@ -145,7 +145,7 @@ def _verdict(found: Diagnosis) -> dict[str, Any]:
         ),
         key=lambda one: -one[0],
     )
-    has_evidence = bool(found.faults.evidence)
+    has_evidence = bool(found.faults.evidence or found.faults.contributions)
     explanations = found.explanations if has_evidence else ()
     parts = {
         "cards": [card for card in decision(found) if has_evidence and card.heading != "What to do next"],

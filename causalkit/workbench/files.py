@@ -43,6 +43,11 @@ class Files:
         path = self.output or (self.model[0] if self.is_rules(self.model) else None)
         return path if self.may_write(path) else None
 
+    @property
+    def is_new(self) -> bool:
+        """Whether the rule file is still to be written."""
+        return self.target is not None and not self.target.exists()
+
     def may_write(self, path: Path | None) -> bool:
         is_shipped = path and path.resolve().parent == Path(examples.__file__).resolve().parent
         return path is not None and not self.read_only and not is_shipped
@@ -62,10 +67,13 @@ def version(*paths: Path) -> str:
 
 
 def write_unchanged(path: Path, data: bytes, read: str) -> None:
-    """Replace a file, unless at the last moment it is not of the version that was `read`."""
+    """Replace a file, unless at the last moment it is neither of the version that was `read` nor `data`."""
+    # Replacing a file needs only the right to write in its folder.
+    if path.exists() and not (os.access(path, os.W_OK) and path.stat().st_mode & 0o222):
+        raise CausalKitError(f"{path.name} is read-only, and is left as it is")
     with replacing(path) as draft:
         draft.write(data)
         draft.flush()
         os.fsync(draft.fileno())
-        if path.exists() and version(path) != read:
+        if path.exists() and version(path) not in (read, digest([data])):
             raise Conflict(f"{path.name} has changed on disk since it was read, and is left as it is")

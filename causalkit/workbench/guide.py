@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, TypeAlias
 
+from ..data.asking import is_alarm
 from ..diagnosis import Dialogue
 from ..display.diagnosis import decision
 from ..display.repair import problem_text
-from ..display.text import value_text
 from ..model import Condition, EvidenceError
 from .diagnose import asked, problem
 from .request import Messages, Model, Request, html
@@ -31,11 +31,11 @@ def step(request: Request) -> Messages:
     parts: dict[str, Any] = {
         "dialogue": dialogue,
         "event": todo and dialogue.diagram.events[todo.event],
+        "is_alarm": todo and is_alarm(dialogue.diagram.events[todo.event]),
         "problem": dialogue.plan and problem_text(dialogue.plan),
         "cards": {card.heading.split()[-1]: card for card in decision(found)},
     }
-    seen = [[name, _typed(value)] for name, value in found.faults.evidence.items() if isinstance(name, str)]
-    yield {"html": html("step.html", **parts), "evidence": seen, "suspect": found.suspect}
+    yield {"html": html("step.html", **parts)}
 
 
 @lru_cache(8)
@@ -51,9 +51,7 @@ def _take(dialogue: Dialogue, kind: str, event: str, result: str) -> None:
         dialogue.observe({event: result})
     elif kind == "repair":
         dialogue.repair(event, helped=result == "yes")
-    elif not dialogue.skip():
-        raise EvidenceError("there is no step left to skip")
-
-
-def _typed(value: object) -> str:
-    return ("no", "yes")[value] if isinstance(value, bool) else value_text(value)
+    elif dialogue.next and dialogue.next.event == event:
+        dialogue.skip()
+    else:
+        raise EvidenceError(f"the model has changed, and {event!r} is no longer the step that was skipped")

@@ -12,7 +12,7 @@ from ..display.incidents import incident_view, lanes, write_incidents
 from ..display.layout import route
 from ..display.repair import described
 from ..inference import Budget, progress, time_text
-from ..model import CausalKitError
+from ..model import CausalKitError, Compare
 from .diagnose import share
 from .request import Messages, Request, html
 
@@ -80,9 +80,20 @@ def _cancellable(pieces: Iterable[_Item]) -> Iterator[_Item]:
         yield piece
 
 
+def _seen(incident: Incident) -> Iterator[tuple[str, object]]:
+    """Its evidence without the times. An alarm that could mean several states is left out."""
+    for key, value in incident.evidence.items():
+        if isinstance(key, Compare):  # an event with states that stayed silent, and so kept this one
+            yield key.event, key.value
+        elif not (event := incident.diagram.events[key]).states:
+            yield key, "no" if value is False else "yes"
+        elif len(event.abnormal) == 1:
+            yield key, event.states[next(iter(event.abnormal))]
+
+
 def _message(incident: Incident) -> dict[str, Any]:
     cause, rows, found = incident.cause, list(lanes(incident)), incident.diagnosis
-    events, seen = incident.diagram.events, incident.evidence.items()
+    events = incident.diagram.events
     summary = {
         "start": time_text(incident.start),
         "firstOut": incident.first_out,
@@ -91,11 +102,7 @@ def _message(incident: Incident) -> dict[str, Any]:
         "isRough": not (found and found.faults.converged),
         "alarms": [alarm.event for alarm in incident.alarms],
         "standing": [alarm.event for alarm in incident.standing],
-        "evidence": [
-            [name, "no" if one is False else "yes"]
-            for name, one in seen
-            if name in events and not events[name].states
-        ],
+        "evidence": list(_seen(incident)),
     }
     keys = ("label", "kind", "event", "when", "seconds")
     steps = [{key: row[key] for key in keys} | {"paths": [*map(route, row["paths"])]} for row in rows]

@@ -2,6 +2,7 @@
 
 import difflib
 import re
+from codecs import BOM_UTF8
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from ..diagnosis.repair.planning import has_repairs
 from ..display import text
 from ..display.layout import fitted_layout, layout
 from ..display.pictures import FORMATS, draw
-from ..model import CausalKitError, Event, ModelError, Place, Snapshot, lint
+from ..model import CausalKitError, Event, ModelError, Place, Snapshot, TooLarge, lint
 from . import cases
 from .files import MOST_UPLOAD, Conflict, Files, digest, write_unchanged
 from .request import Messages, Request, parsed
@@ -29,7 +30,7 @@ def about(request: Request) -> Messages:
             "name": ", ".join(path.name for path in files.sources or files.model),
             "key": str(files.model[0].resolve()),
             "target": files.target and files.target.name,
-            "isNew": files.target is not None and not files.target.exists(),
+            "isNew": files.is_new,
             "readOnly": files.read_only,
             "journal": files.journal and files.journal.name,
             "cases": files.cases and files.cases.name,
@@ -75,10 +76,14 @@ def ping(_: Request) -> Messages:
 def picture(request: Request) -> Messages:
     """A page keeps the direction that it first gets, so that its picture does not turn by itself."""
     diagram, collapse = request.diagram, request["collapse"] or ()
-    if request["isDownward"] is None:
-        yield {"layout": fitted_layout(diagram, request["aspect"] or 1.5, collapse)}
-    else:
-        yield {"layout": layout(diagram, collapse, request["isDownward"])}
+    try:
+        if request["isDownward"] is None:
+            yield {"layout": fitted_layout(diagram, request["aspect"] or 1.5, collapse)}
+        else:
+            yield {"layout": layout(diagram, collapse, request["isDownward"])}
+    except TooLarge:
+        advice = "On the Diagnose page, search for an event, observe it, and choose “Draw only what matters”."
+        raise TooLarge(f"the model is too large to draw whole. {advice}") from None
 
 
 def source(request: Request) -> Messages:
@@ -88,6 +93,7 @@ def source(request: Request) -> Messages:
         "source": {
             "text": _rules(files.sources, files.encoding, files.mission_time),
             "version": request.version,
+            "isNew": files.is_new,
         }
     }
 
@@ -134,6 +140,8 @@ def save(request: Request) -> Messages:
         raise CausalKitError("there is no rule file to save to; start the workbench with -o FILE.rules")
     is_windows = target.exists() and "\r\n" in read_text(target, files.encoding)
     data = _encoded(rules.replace("\n", "\r\n") if is_windows else rules, files.encoding)
+    if not files.encoding and target.exists() and target.read_bytes().startswith(BOM_UTF8):
+        data = BOM_UTF8 + data
     try:
         write_unchanged(target, data, request["base"])
     except Conflict as error:

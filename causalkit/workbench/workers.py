@@ -4,6 +4,7 @@ import json
 import multiprocessing
 import os
 import signal
+import sys
 from collections import deque
 from collections.abc import Generator
 from contextlib import suppress
@@ -70,7 +71,7 @@ class Workers:
                     yield message
             except (EOFError, OSError):
                 why = "the workbench was stopped" if self._is_closed else "it may have run out of memory"
-                yield line(error=f"The job ended unfinished; {why}.")
+                yield line(error=f"The job ended unfinished; {why}.", mayPass=True)
             finally:
                 self._put(worker, is_done or worker.cancel())
 
@@ -78,7 +79,7 @@ class Workers:
         with self._changed:
             self._is_closed = True
             for worker in self._all:
-                worker.process.kill()
+                worker.kill()
 
     def _take(self) -> "_Worker | None":
         with self._changed:
@@ -114,7 +115,7 @@ class Workers:
                 self._changed.notify()
                 return
             self._all.discard(worker)
-        worker.process.kill()
+        worker.kill()
         worker.process.join()
 
 
@@ -125,6 +126,13 @@ class _Worker:
         self.process = context.Process(target=_work, args=(other_end,), daemon=True)
         self.process.start()
         other_end.close()
+
+    def kill(self) -> None:
+        """With the processes that it has started, such as that of a layout."""
+        if sys.platform != "win32" and self.process.pid and self.process.is_alive():
+            with suppress(OSError):  # it may not have its own group yet
+                os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.kill()
 
     def cancel(self) -> bool:
         """Whether the job stopped when it was asked to."""
@@ -144,6 +152,8 @@ class _Worker:
 def _work(pipe: Any) -> None:
     """A thread listens meanwhile: for None, which cancels the job, and for the end of the server."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if sys.platform != "win32":
+        os.setsid()
     tasks: SimpleQueue[tuple[Task, Budget]] = SimpleQueue()
     sending, reported = Lock(), 0.0
 

@@ -137,7 +137,17 @@ def test_the_guide_leads_to_a_repair_on_a_phone(serve, visit):
     step = page.locator("#step > h2")
     press(page, "Outlet hot")
     expect(step).to_have_text("Check vibration")
+    page.get_by_label("What does it read").fill("lots")
+    press(page, "Go on")
+    expect(page.locator("#guide .error")).to_contain_text("give a number")
     press(page, "≤ 4.5 mm/s")
+    expect(step).to_have_text("Repair fan failed")
+    page.get_by_role("button", name="Yes, it is gone").dispatch_event(
+        "click", {"detail": 2}
+    )  # a double click
+    press(page, "Show on the diagram")
+    expect(page.locator("#seen li")).to_have_text(["TAH-2: yes×", "vibration: ≤ 4.5 mm/s×"])
+    page.go_back()
     expect(step).to_have_text("Repair fan failed")
     press(page, "No, it is still there")
     expect(step).to_contain_text("Replace the impeller")
@@ -211,6 +221,28 @@ def test_a_model_is_written_from_nothing(serve, visit, tmp_path):
     assert ck.parse_rules(text.input_value()) == ck.example("wang")
 
 
+def test_no_tab_loses_its_unsaved_text_or_gets_that_of_another(serve, visit, model):
+    saved, first = model.read_text(), visit(url := f"{serve()}#model")
+    expect(first.locator("textarea")).to_have_value(saved)
+    first.locator("textarea").fill("Pr(first) = 0.1")
+    page = visit(url)
+    text = page.locator("textarea")
+    expect(text).to_have_value(saved)
+    first.close()
+    text.fill("Pr(second) = 0.1")
+    press(page, "Save")
+    press(page, "Bring it here")
+    expect(text).to_have_value("Pr(first) = 0.1")
+    expect(page.locator("#save-state")).to_contain_text("changed on disk")
+
+    press(page, "Discard changes")
+    expect(page.locator("#save-state")).to_have_text("Saved in plant.rules")
+    model.unlink()
+    page.evaluate("dispatchEvent(new Event('focus'))")
+    expect(page.locator("#notices")).to_contain_text("no longer on disk")
+    expect(text).to_have_value("Pr(second) = 0.1")
+
+
 def test_a_study_is_shown_and_downloaded(serve, visit, model):
     page = visit(f"{serve()}#study")
     page.get_by_label("Event", exact=True).fill("overheat")
@@ -228,7 +260,7 @@ def test_a_long_job_shows_progress_and_is_cancelled(serve, visit, tmp_path):
     page = visit(f"{serve(journal=journal)}#incidents")
     expect(page.locator("#jobs")).to_contain_text("of 20,000 incidents")
     page.locator("#jobs p", has_text="incidents").get_by_role("button").click()
-    expect(page.locator("#incidents .error")).to_have_text("Cancelled.")
+    expect(page.locator("#incidents .error")).to_have_text("Cancelled. Try again")
 
 
 def test_users_text_stays_text(serve, visit, model, tmp_path):

@@ -99,6 +99,18 @@ def test_saving_keeps_line_ends_and_never_overwrites_a_change_on_disk(serve, mod
     assert model.read_bytes() == b"Pr(a) = 0.3\r\n" and list(model.parent.iterdir()) == [model]
 
 
+def test_saving_what_is_on_disk_is_no_conflict_and_keeps_a_byte_order_mark(serve, model):
+    model.write_text("\ufeffPr(a) = 0.1\n")
+    assert job(serve(), "save", text="Pr(a) = 0.1\n", base="older")["saved"] == files.version(model)
+    assert model.read_text() == "\ufeffPr(a) = 0.1\n"
+
+
+def test_a_file_that_is_read_only_on_disk_is_not_replaced(serve, model):
+    model.chmod(0o444)
+    assert "read-only" in job(serve(), "save", text="", base=files.version(model))["error"]
+    assert "Mission" in model.read_text()
+
+
 def test_another_format_is_saved_only_as_the_rule_file_that_was_named(serve, model, tmp_path):
     ck.save(plant := ck.example("wang"), sheet := tmp_path / "links.csv")
     before = sheet.read_bytes()
@@ -136,15 +148,44 @@ def test_a_solved_case_is_added_as_the_others_are_written(serve, tmp_path):
     assert (found["added"], found["leftOut"]) == (3, ["TAH-2"])
 
 
+@pytest.mark.parametrize(
+    ("rows", "added", "left_out"),
+    [
+        ("", "true,false,7.5", []),
+        ("0,1,2,a\n", "1,0,7.5", []),
+        ("No,ON,2,a\n", "Yes,OFF,7.5", []),
+        ('no,no,"2,5",a\n', 'yes,no,"7,5"', []),
+        ("ALM,no,high,a\n", ",no,", ["FAL-1", "vibration"]),
+    ],
+)
+def test_a_solved_case_is_in_the_words_of_each_column(serve, tmp_path, rows, added, left_out):
+    (cases := tmp_path / "cases.csv").write_text(before := f"FAL-1,TAH-2,vibration,fault\n{rows}")
+    assert job(serve(cases=cases), "add_case", **SOLVED)["leftOut"] == left_out
+    assert cases.read_text() == f"{before}{added},pump wear\n"
+
+
+@pytest.mark.parametrize(
+    ("rows", "added"), [("(min),\n" + "20,a\n30,a\n" * 3, "450"), ("20 min,a\n", "7.5 h")]
+)
+def test_a_reading_is_not_added_in_the_wrong_unit(serve, model, tmp_path, rows, added):
+    model.write_text("Pr(a) = 0.1; IF a THEN downtime > 1 h")
+    (cases := tmp_path / "cases.csv").write_text(f"downtime,fault\n{rows}")
+    job(serve(cases=cases), "add_case", evidence=[["downtime", "7.5"]], fault="a")
+    assert cases.read_text().endswith(f"\n{added},a\n")
+
+
 def test_a_solved_case_leaves_the_rest_of_a_workbook_alone(serve, tmp_path):
     book = openpyxl.Workbook()
     for row in ["FAL-1", "vibration", "note", "fault"], ["no", 1.5, "a", "fan failed"]:
         book.active.append(row)
+    for line in 3, 4:  # formatted in advance
+        book.active.cell(line, 2).number_format = "0.00"
     book.create_sheet("notes")["A1"] = "kept"
     book.save(cases := tmp_path / "cases.xlsx")
     assert job(serve(cases=cases), "add_case", **SOLVED, details=[["note", "=1+1"]])["added"] == 2
     book = openpyxl.load_workbook(cases)
-    assert [cell.value for cell in book.active[3]] == ["true", 7.5, "=1+1", "pump wear"]
+    assert [cell.value for cell in book.active[3]] == ["yes", 7.5, "=1+1", "pump wear"]
+    assert book.active["B3"].number_format == "0.00"
     assert book.active["C3"].data_type == "s" and book["notes"]["A1"].value == "kept"
 
 

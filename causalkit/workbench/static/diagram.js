@@ -2,12 +2,14 @@
 
 import { $, $$, counted, html, onClick, say, svg } from "./dom.js";
 import { attachFinder } from "./finder.js";
-import { Lane } from "./jobs.js";
-import { model } from "./state.js";
+import { Lane, sayOutcome } from "./jobs.js";
+import { describe, model } from "./state.js";
 import { Viewport } from "./viewport.js";
 
 const MOST_EXPANDED = 200; // events; a larger diagram starts with its groups collapsed
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
+
+const eventsOf = (node) => node.members ?? [node.event];
 
 export class Diagram {
   collapsed = null;
@@ -18,14 +20,23 @@ export class Diagram {
   #looks = new Map();
   #paths = [];
   #drawn = "";
+  #listed = null;
 
   /** `open(name, element)` is called when an event is clicked or found. */
   constructor(stage, open = () => {}) {
     stage.append($("#stage").content.cloneNode(true));
-    Object.assign(this, { stage, open, svg: $("svg", stage), view: new Viewport($("svg", stage)) });
+    this.stage = stage;
+    this.open = open;
+    this.svg = $("svg", stage);
+    this.view = new Viewport(this.svg);
+    $(".groups", stage).hidden = true;
     attachFinder($(".finder", stage), (name) => this.reveal(name));
-    onClick(stage, "[data-zoom]", ({ dataset }) => (dataset.zoom === "fit" ? this.view.fit() : this.view.zoom(+dataset.zoom)));
-    onClick(stage, ".turn", () => ((this.#isDownward = !this.#isDownward), this.load()));
+    onClick(stage, "[data-zoom]", ({ dataset }) => this.view.zoom(Number(dataset.zoom)));
+    onClick(stage, ".fit", () => this.view.fit());
+    onClick(stage, ".turn", () => {
+      this.#isDownward = !this.#isDownward;
+      this.load();
+    });
     this.svg.addEventListener("keydown", (key) => this.#onKey(key));
   }
 
@@ -38,10 +49,22 @@ export class Diagram {
     const asked = { collapse: this.collapse, aspect: this.aspect, isDownward: this.#isDownward };
     const outcome = await this.#lane.run("picture", asked, ({ layout }) => {
       this.#isDownward = layout.isDownward;
-      this.draw(layout);
+      this.#draw(layout);
     });
-    if (outcome) say($(".hint", this.stage), outcome.error && `No picture. ${outcome.error}`);
-    if (outcome?.error) this.draw({ size: [1, 1], nodes: [], edges: [], groups: [] });
+    if (!outcome) return;
+    if (outcome.error) this.clear();
+    sayOutcome($(".hint", this.stage), outcome, () => this.load());
+  }
+
+  /** Draw this layout in place of the whole model's. */
+  showPart(layout) {
+    this.#lane.cancel();
+    say($(".hint", this.stage), null);
+    this.#draw(layout);
+  }
+
+  clear() {
+    this.showPart({ size: [1, 1], nodes: [], edges: [], groups: [] });
   }
 
   get aspect() {
@@ -52,8 +75,11 @@ export class Diagram {
     return model.groups.filter((group) => this.collapsed?.has(group));
   }
 
-  draw(layout) {
-    if (this.#drawn === (this.#drawn = JSON.stringify(layout))) return;
+  #draw(layout) {
+    const drawn = JSON.stringify(layout);
+    if (drawn === this.#drawn) return;
+    this.#drawn = drawn;
+    const focused = this.#nodes.find((node) => node.element === document.activeElement);
     const byId = new Map(layout.nodes.map((node) => [node.id, Object.assign(node, { out: [], edges: [] })]));
     for (const edge of layout.edges) {
       Object.assign(edge, { to: byId.get(edge.head), element: drawEdge(edge), label: drawLabel(edge) });
@@ -61,32 +87,35 @@ export class Diagram {
       for (const end of [edge.tail, edge.head]) byId.get(end).edges.push(edge);
     }
     this.#nodes = layout.nodes.filter((node) => node.kind !== "gate");
-    this.#byEvent = new Map(this.#nodes.flatMap((node) => (node.members ?? [node.event]).map((name) => [name, node])));
+    this.#byEvent = new Map(this.#nodes.flatMap((node) => eventsOf(node).map((name) => [name, node])));
     const parts = document.createDocumentFragment();
     for (const group of layout.groups) parts.append(drawGroup(group, () => this.#toggle(group.group)));
     for (const edge of layout.edges) parts.append(edge.element);
-    for (const node of layout.nodes) parts.append((node.element = this.#drawNode(node)));
+    for (const node of layout.nodes) {
+      node.element = this.#drawNode(node);
+      parts.append(node.element);
+    }
     for (const edge of layout.edges) parts.append(edge.label);
     $("g", this.svg).replaceChildren(parts);
-    this.#nodes[0]?.element.setAttribute("tabindex", 0);
+    const first = (focused && this.#byEvent.get(eventsOf(focused)[0])) ?? this.#nodes[0];
+    first?.element.setAttribute("tabindex", 0);
+    if (focused) first?.element.focus({ preventScroll: true });
     this.view.resize(layout.size);
     this.shade(this.#looks);
     this.trace(this.#paths);
   }
 
-  /** `looks` maps an event to its {fill, abnormal, figure, mark}, any of which may be missing. */
+  /** `looks` maps an event to its {fill, abnormal, figure, mark, isOld}, any of which may be missing. */
   shade(looks) {
     this.#looks = looks;
-    for (const node of this.#nodes) {
-      const { fill = "", abnormal = 0, figure = "", mark = "" } = node.members ? summary(node, looks) : looks.get(node.event) ?? {};
-      if (node.look === (node.look = [fill, abnormal.toFixed(2), figure, mark].join())) continue;
-      const room = Math.floor((node.size[0] - 12) / 5.9);
-      node.box.style.fill = fill;
-      node.meter.setAttribute("width", mark ? 0 : abnormal * (node.size[0] - 16));
-      node.figure.textContent = figure.length > room ? `${figure.slice(0, room - 7)}… ${figure.slice(-5)}` : figure;
-      node.element.dataset.mark = mark;
-      node.element.ariaLabel = [node.event ?? `Group ${node.group}`, ...node.notes, figure].filter(Boolean).join(", ");
-    }
+    this.svg.classList.remove("waiting");
+    for (const node of this.#nodes)
+      shadeNode(node, node.members ? summary(node, looks) : (looks.get(node.event) ?? {}));
+  }
+
+  /** Show that the figures are out of date, until the next shading. */
+  fade() {
+    this.svg.classList.add("waiting");
   }
 
   /** Pick out paths, each given by its `events` and by the `gates` that it goes through. */
@@ -94,16 +123,15 @@ export class Diagram {
     this.#paths = paths;
     $$(".traced", this.svg).forEach((one) => one.classList.remove("traced"));
     const traced = new Set();
-    const follow = (node, goal, isLast) =>
-      node.out.filter(({ to }) => (to === goal ? node.kind !== "gate" || isLast(node) : to.kind === "gate" && follow(to, goal, isLast)))
-        .map((edge) => traced.add(edge).add(edge.to)).length;
-    for (const { events, gates } of paths) {
+    for (const { events, gates = [] } of paths) {
       const nodes = events.map((name) => this.#byEvent.get(name)).filter(Boolean);
       nodes.forEach((node, at) => {
         traced.add(node);
         if (!at || nodes[at - 1] === node) return;
+        let edges = edgesBetween(nodes[at - 1], node, (gate) => gates.includes(gate.condition));
         // In a part of the diagram, a gate may have lost some of its inputs, and so have another condition.
-        follow(nodes[at - 1], node, (gate) => gates?.includes(gate.condition)) || follow(nodes[at - 1], node, () => true);
+        if (!edges.length) edges = edgesBetween(nodes[at - 1], node, () => true);
+        for (const edge of edges) traced.add(edge).add(edge.to);
       });
     }
     traced.forEach((one) => one.element.classList.add("traced"));
@@ -143,17 +171,32 @@ export class Diagram {
 
   #listGroups() {
     const menu = $(".groups", this.stage);
-    const all = (label, groups) => html("button", { onclick: () => ((this.collapsed = new Set(groups)), this.load()) }, label);
-    const box = (group) => html("label", {}, html("input", { type: "checkbox", onchange: () => this.#toggle(group) }), group);
+    const all = (label, groups) => {
+      const onclick = () => {
+        this.collapsed = new Set(groups);
+        this.load();
+      };
+      return html("button", { onclick }, label);
+    };
+    const box = (group) => {
+      const input = html("input", { type: "checkbox", onchange: () => this.#toggle(group) });
+      return html("label", {}, input, group);
+    };
     menu.hidden = !model.groups.length;
-    if (menu.listed !== (menu.listed = model.groups)) {
-      $("div", menu).replaceChildren(all("Expand all", []), all("Collapse all", model.groups), ...model.groups.map(box));
+    if (this.#listed !== model.groups) {
+      this.#listed = model.groups;
+      $("div", menu).replaceChildren(
+        all("Expand all", []),
+        all("Collapse all", model.groups),
+        ...model.groups.map(box),
+      );
     }
     $$("input", menu).forEach((input, at) => (input.checked = !this.collapsed?.has(model.groups[at])));
   }
 
   #drawNode(node) {
-    const [[x, y], [width, height]] = [node.at, node.size];
+    const [x, y] = node.at;
+    const [width, height] = node.size;
     const round = { effect: 14, context: 14, gate: 10 }[node.kind] ?? 2;
     const text = (line, top, kind) => svg("text", { x: width / 2, y: top, class: kind }, line);
     const place = { class: `node ${node.kind}`, transform: `translate(${x - width / 2} ${y - height / 2})` };
@@ -161,12 +204,17 @@ export class Diagram {
     if (node.kind === "gate") return svg("g", place, node.box, text(node.lines[0], 14));
     node.meter = svg("rect", { class: "meter", x: 8, y: height - 7, height: 3 });
     node.figure = text("", height - 11, "figure");
-    const near = (isOn) => () => node.edges.flatMap((edge) => [edge.element, edge.label]).forEach((one) => one.classList.toggle("near", isOn));
-    const events = { onpointerenter: near(true), onpointerleave: near(false), onclick: () => this.#activate(node) };
-    const element = svg(
+    const events = {
+      onpointerenter: () => markLinks(node, true),
+      onpointerleave: () => markLinks(node, false),
+      onfocus: () => markLinks(node, node.element.matches(":focus-visible")),
+      onblur: () => markLinks(node, false),
+      onclick: () => this.#activate(node),
+    };
+    return svg(
       "g",
       { ...place, ...events, role: "button", tabindex: -1, "data-event": node.event, "data-group": node.group },
-      svg("title", {}, node.members ? "Click to expand" : [node.event, model.events.get(node.event)?.description].join("\n")),
+      svg("title", {}, node.members ? "Click to expand" : `${node.event}\n${describe(node.event)}`),
       node.members && svg("rect", { class: "box", x: 5, y: 5, width, height, rx: round }),
       node.box,
       node.kind === "fault" && svg("rect", { class: "stripe", width: 5, height }),
@@ -175,9 +223,6 @@ export class Diagram {
       node.figure,
       node.meter,
     );
-    element.addEventListener("focus", () => near(element.matches(":focus-visible"))());
-    element.addEventListener("blur", near(false));
-    return element;
   }
 
   #onKey(key) {
@@ -195,11 +240,42 @@ export class Diagram {
   }
 }
 
+function shadeNode(node, { fill = "", abnormal = 0, figure = "", mark = "", isOld = false }) {
+  const look = [fill, abnormal.toFixed(2), figure, mark, isOld].join();
+  if (look === node.look) return;
+  node.look = look;
+  const room = Math.floor((node.size[0] - 12) / 5.9); // letters
+  node.box.style.fill = fill;
+  node.meter.setAttribute("width", mark ? 0 : abnormal * (node.size[0] - 16));
+  node.figure.textContent = figure.length > room ? `${figure.slice(0, room - 7)}… ${figure.slice(-5)}` : figure;
+  node.element.classList.toggle("waiting", isOld);
+  node.element.dataset.mark = mark;
+  node.element.ariaLabel = [node.event ?? `Group ${node.group}`, ...node.notes, figure].filter(Boolean).join(", ");
+}
+
+function markLinks(node, isNear) {
+  for (const edge of node.edges) {
+    edge.element.classList.toggle("near", isNear);
+    edge.label.classList.toggle("near", isNear);
+  }
+}
+
+/** The arrows that lead from a node to the goal, directly or through gates of which the last is one that `fits`. */
+function edgesBetween(node, goal, fits) {
+  return node.out.flatMap((edge) => {
+    if (edge.to === goal) return node.kind !== "gate" || fits(node) ? [edge] : [];
+    const onward = edge.to.kind === "gate" ? edgesBetween(edge.to, goal, fits) : [];
+    return onward.length ? [edge, ...onward] : [];
+  });
+}
+
 /** The nearest node in a direction, where a step aside counts double. */
 function neighbour(nodes, from, dx, dy) {
   const distance = ({ at }) => {
     const [x, y] = [at[0] - from.at[0], at[1] - from.at[1]];
-    return x * dx + y * dy > 8 ? x * dx + y * dy + 2 * Math.abs(x * dy + y * dx) : Infinity;
+    const ahead = x * dx + y * dy;
+    const aside = Math.abs(x * dy + y * dx);
+    return ahead > 8 ? ahead + 2 * aside : Infinity;
   };
   return nodes.reduce((best, node) => (distance(node) < distance(best) ? node : best), from);
 }
@@ -211,8 +287,9 @@ function summary({ members }, looks) {
   const worst = (names) => names.reduce((best, name) => (abnormal(name) > abnormal(best) ? name : best), names[0]);
   const seen = known.filter((name) => looks.get(name).mark === "seen");
   const fault = worst(known.filter((name) => model.events.get(name)?.isFault && looks.get(name).figure));
-  const figure = fault ? `${fault} ${looks.get(fault).figure}` : seen.length ? `${counted(seen.length, "event")} seen` : "";
-  return { fill: looks.get(worst(known))?.fill, abnormal: fault ? abnormal(fault) : 0, figure, mark: seen.length ? "seen" : "" };
+  const look = { fill: looks.get(worst(known))?.fill, mark: seen.length ? "seen" : "" };
+  if (fault) return { ...look, abnormal: abnormal(fault), figure: `${fault} ${looks.get(fault).figure}` };
+  return { ...look, figure: seen.length ? `${counted(seen.length, "event")} seen` : "" };
 }
 
 function drawEdge({ curve, tip, looped }) {
@@ -242,10 +319,11 @@ function halfway(curve) {
 }
 
 function drawGroup({ group, from: [x, y], to }, collapse) {
+  const title = { x: x + 10, y: y + 19, onclick: collapse, "data-group": group };
   return svg(
     "g",
     { class: "cluster" },
     svg("rect", { x, y, width: to[0] - x, height: to[1] - y, rx: 10 }),
-    svg("text", { x: x + 10, y: y + 19, onclick: collapse, "data-group": group }, svg("title", {}, "Click to collapse"), `▾ ${group}`),
+    svg("text", title, svg("title", {}, "Click to collapse"), `▾ ${group}`),
   );
 }

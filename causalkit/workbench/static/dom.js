@@ -1,42 +1,55 @@
 // Making elements. Users' text goes in as text nodes; only the server's escaped templates go in as HTML.
 
+const MOST_NOTICES = 4;
+
 export const $ = (selector, within = document) => within.querySelector(selector);
 export const $$ = (selector, within = document) => [...within.querySelectorAll(selector)];
 
-const maker = (create) => (tag, attributes = {}, ...children) => {
-  const element = create(tag);
+/** An element. An attribute such as `onclick` is a listener. Attributes and children that are false are left out. */
+export function html(tag, attributes = {}, ...children) {
+  return filled(document.createElement(tag), attributes, children);
+}
+
+export function svg(tag, attributes = {}, ...children) {
+  return filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+}
+
+function filled(element, attributes, children) {
   for (const [key, value] of Object.entries(attributes)) {
     if (key.startsWith("on")) element.addEventListener(key.slice(2), value);
     else if (value !== false && value != null) element.setAttribute(key, value);
   }
   element.append(...children.flat().filter((child) => child || child === 0));
   return element;
-};
-export const html = maker((tag) => document.createElement(tag));
-export const svg = maker((tag) => document.createElementNS("http://www.w3.org/2000/svg", tag));
+}
 
 export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 
 /** Whether each word that was typed is in one of the texts. */
 export function matches(typed, ...texts) {
   const all = texts.join(" ").toLowerCase();
-  return typed.toLowerCase().split(/\s+/).every((word) => all.includes(word));
+  const words = typed.toLowerCase().split(/\s+/);
+  return words.every((word) => all.includes(word));
 }
 
 /** Show a message in the element, or hide the element if there is none. */
 export function say(element, message) {
   element.hidden = !message;
-  element.textContent = message ?? "";
+  element.textContent = message || "";
 }
 
 /** A line at the top of the window. One of the kind "done" goes by itself. */
 export function notify(message, kind = "done") {
-  $$("#notices span").find((one) => one.textContent === message)?.parentNode.remove();
+  for (const one of $$("#notices span")) if (one.textContent === message) one.parentNode.remove();
   const close = html("button", { "aria-label": "Dismiss", onclick: () => notice.remove() }, "×");
   const notice = html("p", { class: kind }, html("span", {}, message), close);
   $("#notices").append(notice);
-  $$("#notices p").slice(0, -4).forEach((one) => one.remove());
+  for (const one of $$("#notices p").slice(0, -MOST_NOTICES)) one.remove();
   if (kind === "done") setTimeout(() => notice.remove(), 4000);
+}
+
+export function dismiss(kinds) {
+  for (const notice of $$(`#notices :is(${kinds})`)) notice.remove();
 }
 
 /** Call `act` with the element under a click that fits the selector. */

@@ -3,15 +3,21 @@
 import { $, html } from "./dom.js";
 
 const LINE = 20; // pixels, as in the style sheet
-const TOKENS = /("[^"]*"?|#.*|\b(?:IF|THEN|AND|OR|NOT|XOR|OF|FOR|IN|END)\b|\b[A-Z][A-Za-z]+(?=\()|\b(?:CF|delay)(?==))/;
+const KEYWORD = /\b(?:IF|THEN|AND|OR|NOT|XOR|OF|FOR|IN|END)\b|\b[A-Z][A-Za-z]+(?=\()|\b(?:CF|delay)(?==)/;
+const TOKEN = new RegExp(`("[^"]*"?|#.*|${KEYWORD.source})`);
+const SIGNS = { error: "✕", slip: "!" };
 
 export class Editor {
   #lines = [""];
   #marks = new Map();
 
   constructor(element, onEdit) {
-    [this.area, this.backdrop] = [$("textarea", element), $("div", element)];
-    this.area.oninput = () => (this.#split(), onEdit());
+    this.area = $("textarea", element);
+    this.backdrop = $("div", element);
+    this.area.oninput = () => {
+      this.#split();
+      onEdit();
+    };
     this.area.onscroll = () => this.#draw();
     new ResizeObserver(() => this.#draw()).observe(element);
   }
@@ -22,6 +28,7 @@ export class Editor {
 
   set text(text) {
     this.area.value = text;
+    this.area.setSelectionRange(0, 0);
     this.#split();
   }
 
@@ -30,7 +37,8 @@ export class Editor {
     this.area.focus();
     this.area.select();
     // Browsers are slow to insert many lines as text, and quick to insert them as escaped HTML.
-    if (!(text ? document.execCommand("insertHTML", false, html("i", {}, text).innerHTML) : false) || this.text !== text) this.text = text;
+    document.execCommand(text ? "insertHTML" : "delete", false, html("i", {}, text).innerHTML);
+    if (this.text !== text) this.text = text;
     this.area.oninput();
     this.goTo(1);
   }
@@ -55,16 +63,22 @@ export class Editor {
   #draw() {
     const { scrollTop, scrollLeft, clientHeight } = this.area;
     const first = Math.max(0, Math.floor(scrollTop / LINE) - 1);
-    const coloured = (piece, at) =>
-      at % 2 ? html("span", { class: piece[0] === "#" ? "comment" : piece[0] === '"' ? "quoted" : "keyword" }, piece) : piece;
-    const row = (text, at) => {
-      const mark = this.#marks.get(first + at + 1);
-      const sign = mark ? { error: "✕", slip: "!" }[mark.kind] : "";
-      return html("p", { class: mark?.kind && `has-${mark.kind}` },
-        html("code", { style: `margin-left: ${-scrollLeft}px` }, text.split(TOKENS).map(coloured), mark && html("em", {}, mark.text)),
-        html("i", {}, `${sign} ${first + at + 1}`));
-    };
+    const inView = this.#lines.slice(first, first + clientHeight / LINE + 3);
     this.backdrop.style.top = `${first * LINE - scrollTop}px`;
-    this.backdrop.replaceChildren(...this.#lines.slice(first, first + clientHeight / LINE + 3).map(row));
+    this.backdrop.replaceChildren(...inView.map((text, at) => this.#row(text, first + at + 1, scrollLeft)));
   }
+
+  #row(text, line, scrollLeft) {
+    const mark = this.#marks.get(line);
+    const remark = mark && html("em", {}, mark.text);
+    const code = html("code", { style: `margin-left: ${-scrollLeft}px` }, coloured(text), remark);
+    const number = html("i", {}, `${SIGNS[mark?.kind] ?? ""} ${line}`);
+    return html("p", { class: mark && `has-${mark.kind}` }, code, number);
+  }
+}
+
+/** Splitting leaves the tokens at the odd places. */
+function coloured(text) {
+  const kind = (token) => ({ "#": "comment", '"': "quoted" })[token[0]] ?? "keyword";
+  return text.split(TOKEN).map((piece, at) => (at % 2 ? html("span", { class: kind(piece) }, piece) : piece));
 }

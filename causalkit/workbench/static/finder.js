@@ -6,16 +6,20 @@ import { model, restore } from "./state.js";
 const MOST = 12;
 
 export function attachFinder(finder, choose) {
-  const [input, list] = [$("input", finder), $("ul", finder)];
+  const input = $("input", finder);
+  const list = $("ul", finder);
   list.id = `${finder.closest("section").id}-found`;
   input.setAttribute("aria-controls", list.id);
-  let [found, at] = [[], 0];
+  let found = [];
+  let at = 0;
 
   function offer(events, chosen = 0) {
-    [found, at] = [events, chosen];
-    const option = ({ name, description }, index) =>
-      html("li", { role: "option", id: `${list.id}-${index}`, "aria-selected": `${index === at}`, onclick: () => take(name) },
-        name, html("small", {}, description));
+    found = events;
+    at = chosen;
+    const option = ({ name, description }, index) => {
+      const attributes = { role: "option", id: `${list.id}-${index}`, "aria-selected": `${index === at}` };
+      return html("li", { ...attributes, onclick: () => take(name) }, name, html("small", {}, description));
+    };
     list.replaceChildren(...found.map(option));
     if (!found.length) list.append(html("li", {}, "No event has that in its name, tag or description."));
     list.hidden = !input.value.trim() || document.activeElement !== input;
@@ -29,14 +33,19 @@ export function attachFinder(finder, choose) {
     if (name) choose(name);
   }
 
-  input.oninput = input.onfocus = input.onblur = () => {
+  function search() {
     const typed = input.value.trim();
     const link = typed.match(/^http\S+(#\w+\?\S+)$/);
-    if (link) return take(), restore(link[1]);
+    if (link) {
+      take(null);
+      return restore(link[1]);
+    }
     const rank = ({ name }) => (matches(typed, name) ? name.length : 1000);
     const events = [...model.events.values()].filter((one) => matches(typed, one.name, one.description, one.tag));
     offer(events.sort((a, b) => rank(a) - rank(b)).slice(0, MOST));
-  };
+  }
+
+  for (const kind of ["input", "focus", "blur"]) input.addEventListener(kind, search);
   input.onkeydown = (key) => {
     const step = { ArrowDown: 1, ArrowUp: found.length - 1 }[key.key];
     if (list.hidden || !found.length || (step === undefined && key.key !== "Enter")) return;

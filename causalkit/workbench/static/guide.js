@@ -2,57 +2,86 @@
 
 import { $, html, matches, onClick, say } from "./dom.js";
 import { openEvent } from "./event.js";
-import { Lane } from "./jobs.js";
-import { change, clear, describe, goTo, model, observe, tab, valueText } from "./state.js";
+import { Lane, sayOutcome } from "./jobs.js";
+import { change, clear, describe, goTo, model, observe, retract, tab, valueText } from "./state.js";
 
 const MOST_SYMPTOMS = 100;
 const page = $("#guide");
 const lane = new Lane("Finding the next step");
-let [shown, latest] = ["", null];
+/** The case that the page shows, as JSON. */
+let shown = "";
+/** The answers, if the last of them has just been given. */
+let answered = null;
 
-export async function show(isNewModel) {
-  if (shown === (shown = JSON.stringify(tab.case)) && !isNewModel) return;
+export function show(isNewModel) {
+  if (shown === JSON.stringify(tab.case) && !isNewModel) return;
+  shown = JSON.stringify(tab.case);
   const hasBegun = tab.case.evidence.length > 0;
   $("#symptoms").hidden = hasBegun;
   $("#step").hidden = $("#guide-so-far").hidden = !hasBegun;
+  if (hasBegun) return update();
+  lane.cancel();
   say($(".error", page), null);
-  if (!hasBegun) return lane.cancel(), listSymptoms();
+  $("#step").replaceChildren();
+  listSymptoms();
+}
+
+async function update() {
+  const isAnswer = tab.case.answers === answered;
+  answered = null;
+  let content = "";
+  say($(".error", page), null);
   listHistory();
-  // A second tap must not answer a question that has not been shown yet.
-  $("#step").inert = $("#guide-show").disabled = page.ariaBusy = true;
-  const outcome = await lane.run("step", tab.case, (message) => (latest = message));
+  $("#step").inert = page.ariaBusy = true;
+  const outcome = await lane.run("step", tab.case, (message) => (content = message.html));
   if (!outcome) return;
-  $("#step").innerHTML = outcome.isDone ? latest.html : "";
   $("#step").inert = page.ariaBusy = false;
-  $("#guide-show").disabled = !outcome.isDone;
+  if (isAnswer && outcome.error && !outcome.mayPass && shown === JSON.stringify(tab.case)) {
+    // An answer that cannot be taken leaves its question on the page.
+    shown = JSON.stringify({ ...tab.case, answers: tab.case.answers.slice(0, -1) });
+    retract();
+    listHistory();
+  } else {
+    $("#step").innerHTML = content;
+  }
   $("#step h2")?.focus();
-  say($(".error", page), outcome.error && `${outcome.error}\nGo back, and answer again.`);
+  sayOutcome($(".error", page), outcome, update);
 }
 
 /** What is usually looked at comes first. A search finds the other effects too. */
 function listSymptoms() {
   const typed = $("input", page).value.trim();
-  const found = [...model.events.values()].filter((one) =>
-    typed ? one.role === "effect" && matches(typed, one.name, one.description, one.tag) : one.isSymptom);
-  const choose = ({ name, states, normal, isReading }, { currentTarget }) =>
-    isReading || states.length > 2 ? openEvent(name, currentTarget) : observe(name, states[1 - normal]);
-  const button = (event) =>
-    html("button", { class: "answer", onclick: (click) => choose(event, click) }, event.name, html("small", {}, event.description));
-  const rest = found.length > MOST_SYMPTOMS ? ["Search to find the others."] : found.length ? [] : ["Nothing fits."];
-  $("#symptoms div").replaceChildren(...found.slice(0, MOST_SYMPTOMS).map(button), ...rest);
+  const fits = (event) => event.role === "effect" && matches(typed, event.name, event.description, event.tag);
+  const found = [...model.events.values()].filter(typed ? fits : (event) => event.isSymptom);
+  $("#symptoms div").replaceChildren(...found.slice(0, MOST_SYMPTOMS).map(symptomButton));
+  if (found.length > MOST_SYMPTOMS) $("#symptoms div").append("Search to find the others.");
+  if (!found.length) $("#symptoms div").append("Nothing fits.");
+}
+
+function symptomButton({ name, description, states, normal, isReading }) {
+  const choose = ({ currentTarget }) => {
+    if (isReading || states.length > 2) openEvent(name, currentTarget);
+    else observe(name, states[1 - normal]);
+  };
+  return html("button", { class: "answer", onclick: choose }, name, html("small", {}, description));
 }
 
 function listHistory() {
-  const seen = (name, value) => [`${name}: ${valueText(name, value)} `, html("small", {}, describe(name))];
-  const told = ([kind, name, result]) =>
-    kind === "check" ? seen(name, result)
-      : kind === "skip" ? `Skipped ${name}`
-      : `Repaired ${name}, and the problem ${result === "yes" ? "was gone" : "stayed"}`;
-  const lines = [...tab.case.evidence.map((pair) => seen(...pair)), ...tab.case.answers.map(told)];
-  $("ol", page).replaceChildren(...lines.map((line) => html("li", {}, line)));
+  const { evidence, othersOff, answers } = tab.case;
+  const seen = ([name, value]) => [`${name}: ${valueText(name, value)} `, html("small", {}, describe(name))];
+  const told = ([kind, name, result]) => {
+    if (kind === "check") return seen([name, result]);
+    if (kind === "skip") return `Skipped ${name}`;
+    return `Repaired ${name}, and the problem ${result === "yes" ? "was gone" : "stayed"}`;
+  };
+  const lines = [...evidence.map(seen), othersOff && "Every other alarm is off", ...answers.map(told)];
+  $("ol", page).replaceChildren(...lines.filter(Boolean).map((line) => html("li", {}, line)));
 }
 
-const answer = (given) => change({ answers: [...tab.case.answers, given] });
+function answer(given) {
+  answered = [...tab.case.answers, given];
+  change({ answers: answered });
+}
 
 $("input", page).oninput = listSymptoms;
 onClick(page, "[data-answer]", ({ dataset }) => answer(JSON.parse(dataset.answer)));
@@ -65,8 +94,4 @@ $("#guide-back").onclick = () => {
   change(answers.length ? { answers: answers.slice(0, -1) } : { evidence: evidence.slice(0, -1) });
 };
 $("#guide-restart").onclick = clear;
-$("#guide-show").onclick = () => {
-  const { evidence } = latest;
-  goTo("diagnose");
-  change({ evidence, othersOff: false });
-};
+$("#guide-show").onclick = () => goTo("diagnose");

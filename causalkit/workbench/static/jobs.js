@@ -1,6 +1,7 @@
 // Asking the server. A job answers with lines of JSON, and is cancelled by hanging up.
 
-import { $, html, notify, saveFile } from "./dom.js";
+import { $, dismiss, html, notify, saveFile, say } from "./dom.js";
+import { model } from "./state.js";
 
 const QUIET_MS = 600;
 
@@ -24,16 +25,20 @@ export class Lane {
     this.#controller = null;
   }
 
-  /** Pass each message to `take`. Resolves to {isDone} or {error}, or to null if a newer job has taken over. */
+  /**
+   * Pass each message to `take`. Resolves to {isDone} or {error}, or to null if a newer job has taken over.
+   * An error has `mayPass` if the same job could succeed next time.
+   */
   async run(job, given, take) {
     this.cancel();
-    const controller = (this.#controller = new AbortController());
+    const controller = new AbortController();
+    this.#controller = controller;
     const progress = this.label && showProgress(this.label, () => controller.abort());
-    let outcome = { error: "The workbench stopped answering." };
+    let outcome = { error: "The workbench stopped answering.", mayPass: true };
     try {
       for await (const message of messages(job, given, controller.signal)) {
         if (controller.signal.aborted) break;
-        if (message.error) outcome = { error: sentence(message.error) };
+        if (message.error) outcome = { error: sentence(message.error), mayPass: message.mayPass };
         else if (message.done) outcome = { isDone: true };
         else if (message.progress) progress?.update(message.progress);
         else if (message.warning) notify(sentence(message.warning), "warning");
@@ -42,13 +47,13 @@ export class Lane {
       }
     } catch (error) {
       if (!(error instanceof Refusal || controller.signal.aborted)) throw error;
-      outcome = { error: error.message };
+      outcome = { error: error.message, mayPass: true };
     } finally {
       progress?.remove();
     }
     if (this.#controller !== controller) return null;
     this.#controller = null;
-    return controller.signal.aborted ? { error: "Cancelled." } : outcome;
+    return controller.signal.aborted ? { error: "Cancelled.", mayPass: true } : outcome;
   }
 }
 
@@ -64,8 +69,11 @@ async function* messages(job, given, signal) {
   const response = await fetch(`job/${job}`, { method: "POST", body, signal }).catch(lost);
   if (!response.ok) throw new Refusal(await response.text());
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
-  for (let rest = "", piece; !(piece = await reader.read().catch(lost)).done; ) {
-    const lines = piece.value.split("\n");
+  let rest = "";
+  while (true) {
+    const { value, done } = await reader.read().catch(lost);
+    if (done) return;
+    const lines = value.split("\n");
     lines[0] = rest + lines[0];
     rest = lines.pop();
     yield* lines.map((line) => JSON.parse(line));
@@ -73,7 +81,8 @@ async function* messages(job, given, signal) {
 }
 
 function showProgress(label, cancel) {
-  const [bar, note] = [html("progress", { "aria-label": label }), html("span", {}, label)];
+  const bar = html("progress", { "aria-label": label });
+  const note = html("span", {}, label);
   const row = html("p", {}, note, bar, html("button", { onclick: cancel }, "Cancel"));
   const timer = setTimeout(() => $("#jobs").append(row), QUIET_MS);
   return {
@@ -89,9 +98,16 @@ function showProgress(label, cancel) {
   };
 }
 
+/** Show a job's error in the element, or hide the element if there is none. */
+export function sayOutcome(element, { error, mayPass }, retry) {
+  say(element, error);
+  if (mayPass) element.append(" ", html("button", { onclick: () => retry() }, "Try again"));
+}
+
 /** The messages of a job as one object; or null, once the user has been told why not. */
 export async function ask(label, job, given) {
   const found = {};
+  dismiss(".error");
   const { error } = await new Lane(label).run(job, given, (message) => Object.assign(found, message));
   if (error) notify(error, "error");
   return error ? null : found;
@@ -99,18 +115,24 @@ export async function ask(label, job, given) {
 
 export async function download(job, given) {
   const found = await ask("Writing the file", job, given);
-  if (found) saveFile(found.file.name, Uint8Array.from(atob(found.file.data), (one) => one.charCodeAt(0)));
+  if (found)
+    saveFile(
+      found.file.name,
+      Uint8Array.from(atob(found.file.data), (one) => one.charCodeAt(0)),
+    );
 }
 
 /** Have a button open a file of the user's, and pass it to `take` in the form that a job reads. */
-export function onUpload(button, mostBytes, take) {
+export function onUpload(button, take) {
   const input = button.nextElementSibling;
   button.onclick = () => input.click();
   input.onchange = () => {
-    const [file, reader] = [input.files[0], new FileReader()];
-    if (file.size > mostBytes()) {
-      notify(`${file.name} is larger than ${mostBytes() / 1e6} MB. Name it when you start the workbench.`, "error");
+    const [file] = input.files;
+    const most = model.files.mostUpload;
+    if (file.size > most) {
+      notify(`${file.name} is larger than ${most / 1e6} MB. Name it when you start the workbench.`, "error");
     } else {
+      const reader = new FileReader();
       reader.onload = () => take({ name: file.name, data: reader.result.split(",")[1] ?? "" });
       reader.onerror = () => notify(`${file.name} cannot be read.`, "error");
       reader.readAsDataURL(file);

@@ -1,112 +1,162 @@
 // The Model page. Text that is valid takes the place of the saved model in this tab, on every page.
 
 import { Diagram } from "./diagram.js";
-import { $, html, notify, onClick, saveFile } from "./dom.js";
+import { $, html, notify, onClick, saveFile, say } from "./dom.js";
+import { forgetDraft, keepDraft, otherDrafts, ownDraft } from "./drafts.js";
 import { Editor } from "./editor.js";
 import { Lane, ask, download, onUpload, shared } from "./jobs.js";
-import { model } from "./state.js";
+import { model, tab } from "./state.js";
 
 const PAUSE_MS = 350;
 const page = $("#model");
-const [lane, shading] = [new Lane("Checking the rules"), new Lane()];
+const checking = new Lane("Checking the rules");
+const shading = new Lane();
 const editor = new Editor($(".editor", page), onEdit);
 const diagram = new Diagram($(".stage", page), (name) => lines.has(name) && editor.goTo(lines.get(name)));
-let [lines, timer, isSaving] = [new Map(), null, false];
 /** The text that the edits started from, and the version of the file that held it. */
 let base = null;
+/** The version of the file that was last compared with the text. */
+let compared = null;
+/** The line that first names each event. */
+let lines = new Map();
+let timer = null;
+let isValid = true;
+let isSaving = false;
 
 export const hooks = { onDraft: () => {} };
 
 const isEdited = () => base !== null && editor.text !== base.text;
-const storageKey = () => `causalkit ${model.files.key}`;
 const fileName = () => model.files.target ?? `${model.files.name.replace(/\.\w+(,.*)?$/, "")}.rules`;
+const keep = () => keepDraft(isEdited() ? { base, text: editor.text } : null);
 
 export async function show(isNewModel) {
-  if (!isNewModel) return;
-  if (!model.error) diagram.load().then(shade);
-  if (base === null || (!isEdited() && base.version !== model.version)) await loadText();
+  if (isNewModel && model.error) diagram.clear();
+  else if (isNewModel) diagram.load().then(shade);
+  if (compared !== model.version) await followDisk();
   showState();
+  offerDrafts();
 }
 
 /** Each event shows how likely it is before anything is seen. */
 async function shade() {
   let looks = [];
-  if (await shading.run("priors", {}, (message) => (looks = message.shading))) diagram.shade(new Map(looks));
+  const outcome = await shading.run("priors", {}, (message) => (looks = message.shading));
+  if (outcome) diagram.shade(new Map(looks));
 }
 
-/** Whether this tab, or an earlier one, left text that was not saved and is valid. */
+/** Bring back what this tab had not saved. Resolves to whether that has become the tab's model. */
 export async function recoverDraft() {
-  const kept = JSON.parse(sessionStorage.getItem(storageKey()) ?? localStorage.getItem(storageKey()));
-  if (!kept) return false;
-  base = kept.base;
-  editor.text = kept.text;
-  keep();
+  const draft = ownDraft();
+  if (!draft) {
+    if (tab.page !== "model" && otherDrafts().length)
+      notify("Another tab has left unsaved text. The Model page can bring it here.", "warning");
+    return false;
+  }
+  takeDraft(draft);
   notify("Your unsaved text is back on the Model page.");
-  return check(false);
+  return check();
 }
 
-async function loadText() {
-  editor.area.readOnly = true;
-  const found = await ask("Reading the rules", "source", {});
-  editor.area.readOnly = false;
-  base = found?.source ?? { text: "", version: null };
-  editor.text = base.text;
-  editor.area.setSelectionRange(0, 0);
-  check();
+function takeDraft(draft) {
+  base = draft.base;
+  editor.text = draft.text;
+  forgetDraft(draft);
+  keep();
 }
 
-function onEdit() {
+/** The text of another tab is never used unasked: that tab may still be at work on it. */
+function offerDrafts() {
+  const offer = (draft) => {
+    const when = new Date(draft.time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+    const take = () => {
+      takeDraft(draft);
+      onEdit();
+    };
+    const discard = () => {
+      forgetDraft(draft);
+      offerDrafts();
+    };
+    const buttons = [
+      html("button", { onclick: take }, "Bring it here"),
+      html("button", { onclick: discard }, "Delete it"),
+    ];
+    return html("p", { class: "buttons" }, html("span", {}, `Another tab left unsaved text on ${when}.`), buttons);
+  };
+  for (const draft of otherDrafts())
+    if (draft.text === base?.text && base.version === model.version) forgetDraft(draft);
+  $("#drafts").replaceChildren(...otherDrafts().map(offer));
+}
+
+/** Show the file's text, unless that would lose edits, or the last copy of a file that has been deleted. */
+async function followDisk() {
+  compared = model.version;
+  const source = (await ask("Reading the rules", "source", {}))?.source;
+  if (!source) {
+    compared = null;
+    return;
+  }
+  const isDeleted = source.isNew && base !== null && !base.isNew;
+  if (isDeleted) notify(`${fileName()} is no longer on disk. Save writes it again.`, "warning");
+  else if (!isEdited()) editor.text = source.text;
+  else if (editor.text !== source.text) return;
+  base = source;
+  onEdit(0);
+}
+
+function onEdit(pause = PAUSE_MS) {
   keep();
   showState();
   clearTimeout(timer);
-  timer = setTimeout(check, PAUSE_MS);
-}
-
-/** The session's copy is this tab's own. The other outlives the tab. */
-function keep() {
-  const [own, kept] = [sessionStorage.getItem(storageKey()), JSON.stringify({ base, text: editor.text })];
-  try {
-    if (isEdited()) for (const storage of [sessionStorage, localStorage]) storage.setItem(storageKey(), kept);
-    else if (own === localStorage.getItem(storageKey())) localStorage.removeItem(storageKey());
-    if (!isEdited()) sessionStorage.setItem(storageKey(), "null");
-    onbeforeunload = null;
-  } catch {
-    for (const storage of [sessionStorage, localStorage]) storage.removeItem(storageKey());
-    onbeforeunload = (leaving) => leaving.preventDefault();
-    notify("This text is too long for the browser to keep. Save or download it before you leave.", "warning");
-  }
+  timer = setTimeout(async () => (await check()) && hooks.onDraft(), pause);
 }
 
 /** Mark the text's problems. Resolves to whether the model that this tab uses has changed. */
-async function check(tells = true) {
-  const [text, found] = [editor.text, { problems: [] }];
-  const outcome = await lane.run("check", { text, draft: null }, (message) => Object.assign(found, message));
+async function check() {
+  const text = editor.text;
+  const found = { isValid: false, problems: [] };
+  const outcome = await checking.run("check", { text, draft: null }, (message) => Object.assign(found, message));
   if (!outcome || text !== editor.text) return false;
-  const problems = outcome.error ? [{ kind: "error", text: outcome.error }] : found.problems;
-  const item = ({ kind, line, text: said }) =>
-    html("li", { class: `has-${kind}` }, html("button", { onclick: () => line && editor.goTo(line) },
-      html("b", {}, `${kind === "error" ? "Error" : "Likely slip"}${line ? ` on line ${line}` : ""}: `), said));
-  const verdict = found.isValid ? `✓ Valid: ${found.summary}` : "Until this is mended, the last valid model stays in use.";
-  $("#problems").replaceChildren(...problems.map(item), html("li", { class: "small" }, verdict));
-  editor.mark(problems);
-  $(".stage", page).classList.toggle("old", !found.isValid);
-  if (found.isValid) lines = new Map(found.lines);
-  const draft = !isEdited() ? null : found.isValid ? text : shared.draft;
-  if (draft === shared.draft) return false;
-  shared.draft = draft;
-  if (tells) hooks.onDraft();
-  return true;
+  isValid = found.isValid;
+  if (isValid) lines = new Map(found.lines);
+  listProblems(outcome.error ? [{ kind: "error", text: outcome.error }] : found.problems, found.summary);
+  showState();
+  const before = shared.draft;
+  if (!isEdited()) shared.draft = null;
+  else if (isValid) shared.draft = text;
+  return shared.draft !== before;
 }
 
-function showState() {
+function listProblems(problems, summary) {
+  const item = ({ kind, line, text }) => {
+    const heading = `${kind === "error" ? "Error" : "Likely slip"}${line ? ` on line ${line}` : ""}: `;
+    const button = html("button", { onclick: () => line && editor.goTo(line) }, html("b", {}, heading), text);
+    return html("li", { class: `has-${kind}` }, button);
+  };
+  const meanwhile = isEdited() && !model.error ? "the last valid model stays in use" : "the model cannot be used";
+  const verdict = isValid ? `✓ Valid: ${summary}` : `Until this is mended, ${meanwhile}.`;
+  $("#problems").replaceChildren(...problems.map(item), html("li", { class: "small" }, verdict));
+  $(".stage", page).classList.toggle("old", !isValid);
+  editor.mark(problems);
+}
+
+export function showState() {
   const { target, readOnly, isNew } = model.files;
-  $("#save").disabled = !target || !(isEdited() || isNew);
+  editor.area.readOnly = base === null;
+  $("#save").disabled = base === null || !target || !(isEdited() || isNew);
   $("#revert").disabled = !isEdited();
-  $("#save-state").textContent =
-    readOnly ? "Read-only: try changes here, and download them."
-      : !target ? "To keep changes, download them, or start with -o FILE.rules."
-      : isEdited() || isNew ? `Not yet saved to ${target}`
-      : `Saved in ${target}`;
+  $("#drafts").hidden = base === null || isEdited();
+  $("#save-state").textContent = saveState();
+  const unsaved = isValid ? "Using your unsaved text" : "Your unsaved text has an error";
+  say($("#model-state"), isEdited() ? unsaved : readOnly && "Read-only");
+}
+
+function saveState() {
+  const { target, readOnly, isNew } = model.files;
+  if (base === null) return "";
+  if (readOnly) return "Read-only: try changes here, and download them.";
+  if (!target) return "To keep changes, download them, or start with -o FILE.rules.";
+  if (!isNew && base.version !== model.version) return `${target} has changed on disk since this text was read.`;
+  return isEdited() || isNew ? `Not yet saved to ${target}` : `Saved in ${target}`;
 }
 
 export async function save() {
@@ -122,10 +172,11 @@ export async function save() {
     $("#conflict pre").textContent = found.changes;
     return;
   }
-  base = { text, version: (model.version = found.saved) };
+  base = { text, version: found.saved };
+  model.version = compared = found.saved;
   keep();
   showState();
-  await check(false);
+  await check();
   hooks.onDraft();
 }
 
@@ -139,11 +190,15 @@ async function revert() {
 
 $("#save").onclick = save;
 $("#revert").onclick = revert;
-$("#take-disk").onclick = () => (saveFile(`my-${fileName()}`, editor.text), revert());
-onUpload($("#import"), () => model.files.mostUpload, async (upload) => {
+$("#take-disk").onclick = () => {
+  saveFile(`my-${fileName()}`, editor.text);
+  revert();
+};
+onUpload($("#import"), async (upload) => {
   const found = await ask("Converting", "convert", { upload, draft: null });
-  if (found) editor.replace(found.text);
+  if (found && base !== null) editor.replace(found.text);
 });
-onClick($("#model-files"), "button", ({ dataset: { format } }) =>
-  format === "rules" ? saveFile(fileName(), editor.text)
-    : download("export", { format, draft: isEdited() ? editor.text : null, collapse: diagram.collapse }));
+onClick($("#model-files"), "button", ({ dataset: { format } }) => {
+  if (format === "rules") saveFile(fileName(), editor.text);
+  else download("export", { format, draft: isEdited() ? editor.text : null, collapse: diagram.collapse });
+});

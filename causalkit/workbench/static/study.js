@@ -1,7 +1,7 @@
 // The Study page.
 
 import { $, $$, html, saveFile, say } from "./dom.js";
-import { Lane, download } from "./jobs.js";
+import { Lane, download, sayOutcome } from "./jobs.js";
 import { model } from "./state.js";
 
 const PIXELS = 3000; // the width of a PNG
@@ -28,15 +28,17 @@ async function run() {
     $$("figure:has(svg)", page).forEach(offerPicture);
   });
   if (!outcome) return;
-  [studied, page.ariaBusy] = [event, false];
+  studied = event;
+  page.ariaBusy = false;
   $("#study-result").classList.remove("old");
   $("#study-report").disabled = !outcome.isDone;
-  say($(".error", page), outcome.error);
+  sayOutcome($(".error", page), outcome, run);
   if (outcome.error) $("#study-result").replaceChildren();
 }
 
 function offerPicture(figure, at) {
-  const [picture, name] = [$("svg", figure), `study-picture-${at + 1}`];
+  const picture = $("svg", figure);
+  const name = `study-picture-${at + 1}`;
   const file = () => new Blob([new XMLSerializer().serializeToString(picture)], { type: "image/svg+xml" });
   const png = async () => {
     const image = html("img", { src: URL.createObjectURL(file()) });
@@ -45,10 +47,15 @@ function offerPicture(figure, at) {
     canvas.getContext("2d").drawImage(image, 0, 0, canvas.width, canvas.height);
     saveFile(`${name}.png`, await canvas.convertToBlob());
   };
-  figure.append(html("p", { class: "buttons" },
+  const buttons = [
     html("button", { onclick: () => saveFile(`${name}.svg`, file()) }, "Download SVG"),
-    html("button", { onclick: png }, "Download PNG")));
+    html("button", { onclick: png }, "Download PNG"),
+  ];
+  figure.append(html("p", { class: "buttons" }, buttons));
 }
 
-$("form", page).onsubmit = (submit) => (submit.preventDefault(), run());
+$("form", page).onsubmit = (submit) => {
+  submit.preventDefault();
+  run();
+};
 $("#study-report").onclick = () => download("analysis_file", { event: studied, format: "html" });

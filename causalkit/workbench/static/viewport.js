@@ -1,55 +1,68 @@
 // Panning and zooming an SVG by mouse, wheel and touch.
 
-const [LARGEST, LARGEST_FIT, LEGIBLE, MARGIN, DRAG] = [3, 1.25, 0.7, 24, 5];
+const LARGEST = 3;
+const LARGEST_FIT = 1.25;
+const LEGIBLE = 0.7;
+const MARGIN = 24; // pixels
+const DRAG = 5; // the pixels that make a press a drag
 
 export class Viewport {
   #size = [1, 1];
   #pointers = new Map();
-  #isFitted = true; // until the user moves it, the picture follows the size of the window
+  /** The corners of what is kept in view as the window changes, until the user moves the picture. */
+  #framed = null;
+  #isWhole = true;
   x = 0;
   y = 0;
   scale = 1;
 
   constructor(svg) {
     this.svg = svg;
-    new ResizeObserver(() => this.#isFitted && this.fit()).observe(svg.parentNode);
-    svg.addEventListener("wheel", (wheel) => {
-      wheel.preventDefault();
-      this.zoom(Math.exp(-wheel.deltaY * (wheel.deltaMode ? 0.05 : wheel.ctrlKey ? 0.01 : 0.002)), this.#point(wheel));
-    }, { passive: false });
-    svg.onpointerdown = (press) => press.button || this.#pointers.set(press.pointerId, this.#point(press));
-    svg.onpointerup = svg.onpointercancel = svg.onpointerleave = ({ pointerId }) => this.#pointers.delete(pointerId);
+    new ResizeObserver(() => this.#framed && this.#frame(...this.#framed)).observe(svg.parentNode);
+    svg.addEventListener("wheel", (wheel) => this.#onWheel(wheel), { passive: false });
+    svg.onpointerdown = (press) => {
+      if (press.button === 0) this.#pointers.set(press.pointerId, this.#point(press));
+    };
+    for (const end of ["pointerup", "pointercancel", "pointerleave"]) {
+      svg.addEventListener(end, ({ pointerId }) => this.#pointers.delete(pointerId));
+    }
     svg.onpointermove = (move) => this.#drag(move);
   }
 
+  /** A new picture of about the same size keeps the user's view. */
   resize(size) {
-    const isFar = Math.max(...size.map((side, axis) => Math.abs(Math.log(side / this.#size[axis])))) > 0.4;
+    const isFar = size.some((side, axis) => side > 1.5 * this.#size[axis] || 1.5 * side < this.#size[axis]);
     this.#size = size;
-    if (this.#isFitted || isFar) this.fit();
+    if (this.#isWhole || isFar) this.fit();
   }
 
   fit() {
     this.#frame([0, 0], this.#size);
-    this.#isFitted = true;
+    this.#isWhole = true;
   }
 
   frame(nodes) {
-    const ends = (pick, side) => [0, 1].map((axis) => pick(...nodes.map(({ at, size }) => at[axis] + (side * size[axis]) / 2)));
-    this.#frame(ends(Math.min, -1), ends(Math.max, 1));
+    const least = (axis) => Math.min(...nodes.map(({ at, size }) => at[axis] - size[axis] / 2));
+    const most = (axis) => Math.max(...nodes.map(({ at, size }) => at[axis] + size[axis] / 2));
+    this.#frame([least(0), least(1)], [most(0), most(1)]);
+    this.#isWhole = false;
   }
 
   /** Move only if the node is out of sight or too small to read. */
   show({ at, size }) {
     const { width, height } = this.svg.getBoundingClientRect();
-    const isInside = [[this.x, width], [this.y, height]].every(([offset, room], axis) =>
-      Math.abs(offset + this.scale * at[axis] - room / 2) + (this.scale * size[axis]) / 2 < room / 2);
-    if (isInside && this.scale > LEGIBLE / 2) return;
+    const isInside = (axis, offset, room) => {
+      const middle = offset + this.scale * at[axis];
+      const half = (this.scale * size[axis]) / 2;
+      return middle - half > 0 && middle + half < room;
+    };
+    if (isInside(0, this.x, width) && isInside(1, this.y, height) && this.scale > LEGIBLE / 2) return;
     const scale = Math.max(this.scale, LEGIBLE);
-    this.#set(width / 2 - scale * at[0], height / 2 - scale * at[1], scale);
+    this.#move(width / 2 - scale * at[0], height / 2 - scale * at[1], scale);
   }
 
   pan(dx, dy) {
-    this.#set(this.x + dx, this.y + dy, this.scale);
+    this.#move(this.x + dx, this.y + dy, this.scale);
   }
 
   zoom(factor, about) {
@@ -57,20 +70,34 @@ export class Viewport {
     const smallest = Math.min(0.3, width / this.#size[0] / 2, height / this.#size[1] / 2);
     const scale = Math.min(Math.max(this.scale * factor, smallest), LARGEST);
     const [x, y] = about ?? [width / 2, height / 2];
-    this.#set(x - ((x - this.x) * scale) / this.scale, y - ((y - this.y) * scale) / this.scale, scale);
+    this.#move(x - ((x - this.x) * scale) / this.scale, y - ((y - this.y) * scale) / this.scale, scale);
   }
 
-  #frame([left, top], [right, bottom]) {
+  #onWheel(wheel) {
+    wheel.preventDefault();
+    const perPixel = wheel.ctrlKey ? 0.01 : 0.002; // a pinch on a touchpad comes with Ctrl
+    const rate = wheel.deltaMode === WheelEvent.DOM_DELTA_PIXEL ? perPixel : 0.05;
+    this.zoom(Math.exp(-wheel.deltaY * rate), this.#point(wheel));
+  }
+
+  #frame(start, end) {
+    this.#framed = [start, end];
+    const [left, top, right, bottom] = [...start, ...end];
     const { width, height } = this.svg.getBoundingClientRect();
     if (height <= 2 * MARGIN) return;
     const scale = Math.min((width - MARGIN) / (right - left), (height - MARGIN) / (bottom - top), LARGEST_FIT);
     this.#set((width - scale * (left + right)) / 2, (height - scale * (top + bottom)) / 2, scale);
   }
 
+  #move(x, y, scale) {
+    this.#framed = null;
+    this.#isWhole = false;
+    this.#set(x, y, scale);
+  }
+
   #set(x, y, scale) {
     Object.assign(this, { x, y, scale });
-    this.#isFitted = false;
-    this.svg.firstChild.setAttribute("transform", `translate(${x} ${y}) scale(${scale})`);
+    this.svg.firstElementChild.setAttribute("transform", `translate(${x} ${y}) scale(${scale})`);
   }
 
   #point({ clientX, clientY }) {
@@ -80,7 +107,9 @@ export class Viewport {
 
   /** Capturing the pointer keeps the end of a drag from counting as a click on a node. */
   #drag(move) {
-    const [id, before, now] = [move.pointerId, this.#pointers.get(move.pointerId), this.#point(move)];
+    const id = move.pointerId;
+    const before = this.#pointers.get(id);
+    const now = this.#point(move);
     const apart = (a, b) => Math.hypot(a[0] - b[0], a[1] - b[1]);
     if (!before || (!this.svg.hasPointerCapture(id) && apart(before, now) < DRAG)) return;
     this.svg.setPointerCapture(id);
