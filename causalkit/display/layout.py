@@ -2,12 +2,13 @@
 
 import json
 import textwrap
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import networkx as nx
 from rich.cells import cell_len, set_cell_size
 
-from ..model import BaseDiagram, Event, Gate
+from ..model import BaseDiagram, CausalKitError, Event, Gate
 from . import text
 from .graph import LAYERED_EDGES, LOOP, Collapse, Sketch
 from .pictures import render
@@ -25,6 +26,8 @@ _CAPITAL = 0.25
 _NARROWEST, _MARGIN, _FIGURE = 104, 20, 29
 _FITS = 700
 """The pixels that a window is likely to be high."""
+_COLUMNS = 3
+"""A tall, narrow picture, such as that of a failure-mode sheet, has its final effects in this many."""
 _MOST_LAYERED, _MOST_STARTS = 2500, 60
 
 
@@ -33,7 +36,18 @@ def layout(diagram: BaseDiagram, collapse: Collapse = (), is_downward: bool = Fa
 
     No size depends on a probability or an observation, so one layout serves every query.
     """
-    cards = _Cards(diagram, collapse)
+    found = _placed(_Cards(diagram, collapse), is_downward)
+    width, height = found["size"]
+    if is_downward or height < 2 * max(width, _FITS) or len(found["edges"]) > LAYERED_EDGES:
+        return found
+    with suppress(CausalKitError):  # if Graphviz fails at this one, the first will do
+        staggered = _placed(_Cards(diagram, collapse, _COLUMNS), is_downward)
+        if staggered["size"][1] < 0.9 * height:
+            return staggered
+    return found
+
+
+def _placed(cards: "_Cards", is_downward: bool) -> dict[str, Any]:
     cards.graph.graph_attr.update(rankdir="TB" if is_downward else "LR")
     placed = json.loads(render(cards.graph, "json0"))
     left, bottom, right, top = map(float, placed["bb"].split(","))
@@ -42,7 +56,7 @@ def layout(diagram: BaseDiagram, collapse: Collapse = (), is_downward: bool = Fa
         x, y = pair.split(",")[-2:]
         return [round(float(x) - left, 1), round(top - float(y), 1)]
 
-    nodes, groups, edges, names = [], [], [], list(diagram.groups)
+    nodes, groups, edges, names = [], [], [], cards.groups
     for one in placed.get("objects", ()):
         if "pos" in one:
             nodes.append({"id": one["name"], "at": point(one["pos"]), **cards.nodes[one["name"]]})
@@ -83,8 +97,10 @@ def route(path: "Path") -> dict[str, Any]:
 class _Cards(Sketch):
     """Graphviz gets empty boxes of the right size. What they say is kept in `nodes` and `edges`."""
 
-    def __init__(self, diagram: BaseDiagram, collapse: Collapse) -> None:
+    def __init__(self, diagram: BaseDiagram, collapse: Collapse, columns: int = 0) -> None:
+        self.groups, self._columns = list(diagram.groups), columns
         self.nodes: dict[str, dict[str, Any]] = {}
+        self._ungrouped: set[int] = set()
         self.edges: list[dict[str, Any]] = []
         super().__init__(diagram, None, collapse)
         self.graph.graph_attr.update(nodesep="0.14", ranksep="0.36", newrank="true")
@@ -112,6 +128,8 @@ class _Cards(Sketch):
 
     def _box(self, number: int, group: str, node: dict[str, Any]) -> None:
         self.nodes[f"n{number}"] = node
+        if group not in self._clusters:
+            self._ungrouped.add(number)
         width, height = (f"{side / _POINTS:.3f}" for side in node["size"])
         self._clusters.get(group, self.graph).node(
             f"n{number}", "", shape="box", fixedsize="true", width=width, height=height
@@ -119,11 +137,13 @@ class _Cards(Sketch):
 
     def _arrows(self, springs: bool) -> None:
         backward = _backward([ends[:2] for ends in self._edges])
+        last = sorted(self._ungrouped - {tail for tail, *_ in self._edges}) if self._columns else []
+        reach = {node: str(2 + at % self._columns) for at, node in enumerate(last)}
         for at, (tail, head, lines, style) in enumerate(self._edges):
             if (tail, head) in backward:
                 self.graph.edge(f"n{head}", f"n{tail}", id=str(at), dir="back", weight="0")
             else:
-                self.graph.edge(f"n{tail}", f"n{head}", id=str(at))
+                self.graph.edge(f"n{tail}", f"n{head}", id=str(at), minlen=reach.get(head))
             ends = {"tail": f"n{tail}", "head": f"n{head}"}
             self.edges.append({**ends, "lines": lines, "looped": style.get("color") == LOOP})
 
