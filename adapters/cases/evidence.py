@@ -13,7 +13,7 @@ from ...model import BaseDiagram, EvidenceError
 from ..alternatives import Alternatives, Labels
 from .base import CaseBase
 from .columns import Table
-from .features import Encoder, Feature, Symptom, symptoms_seen
+from .features import Encoder, Feature, Symptom, recorded, symptoms_seen
 from .likelihood import FOLDS, LikelihoodRatio, fit_ratio, informative, related
 from .retrieval import Matches, Where
 from .sparse import SparseRatio
@@ -71,12 +71,23 @@ class CaseEvidence:
         return Contribution(alternatives.likelihood(ratios), note + alternatives.unmatched(values))
 
     def similar(
-        self, evidence: Mapping[Any, Any] | None = None, k: int = 5, where: Where | None = None
+        self,
+        evidence: Mapping[Any, Any] | None = None,
+        k: int = 5,
+        where: Where | None = None,
+        *,
+        diagram: BaseDiagram | None = None,
     ) -> Matches:
-        """The cases nearest to the query together with those observations that the cases record too."""
+        """The cases nearest to the query together with those observations that the cases record too.
+
+        Given the `diagram`, a column may also be headed by an event's tag, or by its name and a unit.
+        """
         table, query = self.base.table, self.base.read(self._query)
         given = dict(self._query)
+        columns = {} if diagram is None else recorded(diagram, table)
         for name, value in (evidence or {}).items():
+            if symptom := columns.get(name):
+                name, value = symptom.column, symptom.cell(value)
             found = table.names.find(name) if isinstance(name, str) else None
             if found is not None and found not in query:
                 column = table.attributes[found]

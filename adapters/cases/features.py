@@ -8,9 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...arrays import Floats, Ints
+from ...data.binding import header_event
 from ...data.cells import read_state
 from ...model import BaseDiagram, Compare, Event, EvidenceError
 from ...model.conditions import atoms, event_of
+from ...model.units import converted
 from ..fuzzy import Trapezoid
 from .columns import ABSENT, Column, Table
 
@@ -102,17 +104,32 @@ class Symptom(NamedTuple):
     column: str
     event: Event
     test: Compare | None = None
+    unit: str = ""
+    """In the column's header."""
 
     @property
     def size(self) -> int:
         return self.event.size if self.test is None else 2
+
+    def cell(self, value: Any) -> Any:
+        """An observation of the event, in the unit of the header."""
+        if not (self.unit and self.event.unit) or isinstance(value, str):
+            return value
+        if (found := converted(value, self.event.unit, self.unit)) is None:
+            raise EvidenceError(
+                f"the cases have {self.column!r}, but the model measures it in {self.event.unit}"
+            )
+        return found
 
     def feature(self, column: Column) -> Feature:
         """An indicator for each state."""
         codes, levels = column.levels
         try:
             found = np.array(
-                [read_state(self.event, column.plain(level), column.unit)[0] for level in levels],
+                [
+                    read_state(self.event, column.plain(level), column.unit or self.unit)[0]
+                    for level in levels
+                ],
                 dtype=np.int64,
             )
         except EvidenceError as error:
@@ -123,21 +140,26 @@ class Symptom(NamedTuple):
         return Levels(np.arange(self.size)).feature(np.append(found, -1)[codes])
 
 
+def recorded(diagram: BaseDiagram, table: Table) -> dict[str, Symptom]:
+    """The column of each event that the cases record, be it headed by its name, its tag or `name [unit]`."""
+    headers = ((column, *header_event(diagram, column)) for column in reversed(list(table.attributes)))
+    return {name: Symptom(column, diagram.events[name], unit=unit) for column, name, unit in headers if name}
+
+
 def symptoms_seen(
     diagram: BaseDiagram, table: Table, evidence: Mapping[Any, Any], query: Mapping[str, Any]
 ) -> dict[Symptom, int]:
     """S: the state of each observation that the cases record too."""
-    seen = {}
+    seen, columns = {}, recorded(diagram, table)
     for key, value in evidence.items():
         for atom, _ in atoms(key):
-            if (name := table.names.find(event_of(atom))) is None:
+            if (symptom := columns.get(diagram.event(event_of(atom)).name)) is None:
                 continue
-            event = diagram.event(event_of(atom))
             if isinstance(key, str):
-                seen[Symptom(name, event)] = read_state(event, value)[0]
+                seen[symptom] = read_state(symptom.event, value)[0]
             elif isinstance(key, Compare):
-                seen[Symptom(name, event, key)] = int(value)
-            elif query.get(name, ABSENT) is not ABSENT:
+                seen[symptom._replace(test=key)] = int(value)
+            elif query.get(symptom.column, ABSENT) is not ABSENT:
                 # Part of it is in a gate that was observed, so none of it is counted as new.
-                seen[Symptom(name, event)] = read_state(event, query[name])[0]
+                seen[symptom] = read_state(symptom.event, query[symptom.column], symptom.unit)[0]
     return seen

@@ -152,7 +152,7 @@ def command(
         with redirect_stdout(sys.stderr if as_json else sys.stdout):
             converse(dialogue)
     diagnosis = dialogue.diagnosis
-    matches = None if source is None else source.similar(diagnosis.faults.evidence)
+    matches = None if source is None else source.similar(diagnosis.faults.evidence, diagram=diagram)
     if report:
         from ..display.report import write_report
 

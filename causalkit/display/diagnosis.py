@@ -110,7 +110,7 @@ def _advice(diagnosis: "Diagnosis") -> Card:
         todo = "; ".join(instruction(event, "repair") for event in sure[:_MOST_NAMED])
         return Card(heading, todo, "No check is likely to change the diagnosis.")
     if not diagnosis.next_tests:
-        return Card(heading, "No check is proposed")
+        return Card(heading, "No check is proposed", " ".join(diagnosis.notes[:1]))
     event, cost = events[diagnosis.next_tests[0].event], diagnosis.next_tests[0].cost
     reason = "Of all checks, it tells most about the faults."
     if event.cost:

@@ -9,8 +9,10 @@ import pandas as pd
 
 from ..adapters.cases import CaseBase, CaseEvidence, Matches
 from ..adapters.cases.columns import Column, key
+from ..adapters.cases.features import Symptom
 from ..adapters.tables import write_table
 from ..adapters.tables.appending import with_row
+from ..data.binding import header_event
 from ..data.cells import TRUTH
 from ..data.observations import observations
 from ..display.text import value_text
@@ -29,7 +31,7 @@ def details(request: Request) -> list[dict[str, Any]]:
         if column.kind == "text"
         else {"name": name, "choices": []}
         for name, column in (base.table.attributes.items() if base else ())
-        if request.diagram.find(name) is None
+        if header_event(request.diagram, name)[0] is None
     ]
 
 
@@ -41,7 +43,8 @@ def sources(request: Request) -> list[CaseEvidence]:
 def similar(request: Request) -> Matches | None:
     if not (request.evidence or request["details"]) or not (base := _base(request.files)):
         return None
-    return _source(base, tuple(map(tuple, request["details"] or ()))).similar(request.evidence)
+    source = _source(base, tuple(map(tuple, request["details"] or ())))
+    return source.similar(request.evidence, diagram=request.diagram)
 
 
 def add_case(request: Request) -> Messages:
@@ -57,7 +60,7 @@ def add_case(request: Request) -> Messages:
             name: name for name, one in diagram.events.items() if one.role != "fault" and not one.part_of
         }
     else:
-        columns = {diagram.find(name) or name: name for name in base.table.attributes}
+        columns = {header_event(diagram, name)[0] or name: name for name in base.table.attributes}
     seen = request.evidence | dict(request["details"] or ())
     row = {columns[name]: value for name, value in seen.items() if name in columns}
     for name in request.evidence.keys() & columns.keys():
@@ -82,6 +85,8 @@ def _cell(diagram: Snapshot, name: str, value: Any, column: Column | None) -> An
         return None
     if column is None:
         return value
+    if unit := header_event(diagram, column.name)[1]:
+        return Symptom(column.name, event, unit=unit).cell(value)
     with_unit = f"{value_text(value)} {event.unit}" if event.unit else value
     if column.kind == "text" and len(column.levels[1]):
         return with_unit if any(_is_state(diagram, name, word) for word in column.levels[1]) else None

@@ -182,3 +182,15 @@ def test_a_thousand_cases_are_still_few_for_sixty_faults():
     source = CaseEvidence(base, {"reading 0": 4, "reading 1": 0, "reading 2": 0})
     post = ck.query(diagram, sources=[source])
     assert post["fault 0"] > 100 * max(post[name] for name in names[1:])
+
+
+@pytest.mark.parametrize(("header", "scale"), [("lag [min]", 1 / 60), ("lag (s)", 1), ("KT-1", 1)])
+def test_a_column_with_a_unit_or_a_tag_is_its_event_and_counts_once(header, scale):
+    plant = ck.parse_rules(
+        'IF a(0.1) THEN lag > 90 s (CF=0.9); Leak(lag > 90 s) = 0.1; Pr(b) = 0.1; Tag(lag) = "KT-1"'
+    )
+    base = CaseBase(pd.DataFrame({header: [120 * scale, 30 * scale] * 40, "fault": ["a", "b"] * 40}))
+    source = CaseEvidence(base, {header: 120 * scale})
+    assert source(plant, {}).likelihood and not source(plant, {"lag": 120.0}).likelihood
+    [match] = CaseEvidence(base, {}).similar({"lag": 30.0}, k=1, diagram=plant)
+    assert (match.decision, match.similarity) == ("b", 1)
