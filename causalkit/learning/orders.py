@@ -74,7 +74,8 @@ class Orders:
             raise EvidenceError("the records observe no event of the diagram", place)
         if self.unknown:
             count = len(self) - len(self.known)
-            warn(f"the diagram has no fault {listed(self.unknown, 3)}, named by {count:,} of the orders")
+            names = listed([repr(one) for one in self.unknown], 3)
+            warn(f"the diagram has no fault {names}, named by {count:,} of the orders")
         self.states = states_of(self.table, self.observed)
 
     def __len__(self) -> int:

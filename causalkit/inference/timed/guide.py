@@ -13,7 +13,7 @@ _QUANTILES = np.array([-0.97, 0.0, 0.97])
 """The middles of the thirds of a normal distribution."""
 _DEPTH = 5
 """How many edges ahead a silent alarm is felt."""
-_COMMON = 0.01
+_COMMON, _RARER = 0.01, 0.003
 
 
 def guided(network: Network) -> Model:
@@ -64,11 +64,22 @@ def guided(network: Network) -> Model:
     return nodes, edges, readers, quiet.clip(0.003, 1), passed
 
 
-def credulous(network: Network) -> Table:
-    """The nodes as they would be if no fault or leak were rare."""
+def scouting(network: Network) -> list[Table]:
+    """The nodes as each kind of scout takes them: nothing is rare; leaks are rarer; or leaks are common.
+
+    Where a flood fits the diagram badly, its odd alarms may be leaks or a further fault. The streams tend to
+    settle on one of those before the alarms that decide it.
+    """
+    true, is_leak = network.nodes["prior"], np.zeros(len(network.nodes), np.bool_)
+    is_leak[[node for node, origin in network.origins.items() if not isinstance(origin, tuple)]] = True
+    raised = np.where(true > 0, true.clip(_COMMON), 0.0)
+    leaks = raised, _RARER * true, np.where(true > 0, true.clip(5 * _COMMON), 0.0)
+    return [_with_priors(network, np.where(is_leak, one, raised)) for one in leaks]
+
+
+def _with_priors(network: Network, priors: Floats) -> Table:
     nodes = network.nodes.copy()
-    is_source = nodes["threshold"] == SOURCE
-    nodes["prior"] = np.where(nodes["prior"] > 0, nodes["prior"].clip(_COMMON), 0.0)
+    is_source, nodes["prior"] = nodes["threshold"] == SOURCE, priors
     roots = np.where(nodes["threshold"] == ABSENCE, 1.0, nodes["prior"])
     is_silent = ~is_source & (nodes["high"] > 0) & (nodes["low"] >= 0)
     nodes["origin"] = _spread(network, roots, np.where(is_silent, 0.0, 1.0))[0] + 1e-30

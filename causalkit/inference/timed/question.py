@@ -9,7 +9,7 @@ import numpy as np
 from ...arrays import Floats
 from ...model import Condition, ImpossibleEvidence
 from ..evidence import Findings
-from .guide import above, credulous, guided
+from .guide import above, guided, scouting
 from .network import ABSENCE, ALWAYS, NEVER, SOURCE, START, Builder, mission_seconds
 from .walks import SEEN
 
@@ -42,7 +42,7 @@ class Question:
         self.targets = np.array(nodes, dtype=np.int64)
         self.network = builder.finish()
         self.model = guided(self.network)
-        self.credulous = credulous(self.network)
+        self.scouting = scouting(self.network)
         self.bounds = builder.bounds
         begun = sorted((high, low, node) for node, (low, high) in self.bounds.items() if high <= 0)
         self.seen = np.zeros(len(begun), SEEN)

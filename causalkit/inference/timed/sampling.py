@@ -25,7 +25,9 @@ _FIRST, _GROWTH = 96, 1.5
 _LONG, _TINY = 40, 16
 _CELLS = 8_000_000
 """The most onsets that one stream holds, at 16 bytes each."""
-_SCOUTS = 6
+_KINDS = (0, 0, 0, 0, 0, 0, 1, 2, 1, 2, 1, 1)
+"""The priors that each scout of a round takes."""
+_SCOUTS = len(_KINDS)
 _DOUBT = 4
 """Scouts object when they give an answer this many times the weight that its interval allows."""
 _FRUITLESS = 1_000_000
@@ -80,9 +82,10 @@ def estimate(question: Question, effort: Effort, whole: bool = False) -> Sample:
 
 def _scouting(count: int, size: int, seeds: Sequence[Bits]) -> list[Job]:
     """Two scouts start at the first of `count` onsets, one at the last, and the others are spread between."""
-    inner = [(at + int(seed[0]) / 2**64) / (len(seeds) - 3) for at, seed in enumerate(seeds[3:])]
-    starts = [0, 0, count - 1, *(int(share * count) % count for share in inner)]
-    return [Job(size, seed, start) for seed, start in zip(seeds, starts, strict=True)]
+    anywhere = [int(seed[0]) / 2**64 for seed in seeds]
+    inner = [(at + share) / 3 for at, share in enumerate(anywhere[3:6])]
+    starts = [0, 0, count - 1, *(int(share * count) % count for share in inner + anywhere[6:])]
+    return [Job(size, *job) for job in zip(seeds, starts, _KINDS, strict=True)]
 
 
 def _run(question: Question, until: float, known: list[Stream], jobs: list[Job]) -> list[Stream]:

@@ -1,7 +1,7 @@
 """One stream of particles, and the hints that its histories give to later ones.
 
 A stream explains the onsets oldest first, so it can lose an explanation before it reaches the alarms that
-speak for it. A *scout* errs in other ways: it may start at a later onset, and treats no fault as rare until
+speak for it. A *scout* errs in other ways: it may start at a later onset, and takes other priors until
 its last step. Both estimate the same sums without bias.
 """
 
@@ -32,6 +32,8 @@ class Job(NamedTuple):
     seed: Bits
     start: int | None = None
     """For a scout, the onset that it takes first. After the last it goes on with the oldest."""
+    kind: int = 0
+    """For a scout, which priors of `Question.scouting` it takes."""
 
 
 class Stream(NamedTuple):
@@ -56,10 +58,10 @@ class Hints(NamedTuple):
 
 
 def run_stream(question: Question, until: float, hints: Hints, job: Job) -> Stream:
-    size, seed, start = job
+    size, seed, start, kind = job
     model, seen, budget = question.model, question.seen, Budget.current()
     if start is not None:
-        model, seen = (question.credulous, *model[1:]), np.roll(seen, -start)
+        model, seen = (question.scouting[kind], *model[1:]), np.roll(seen, -start)
         seen["nearby"] = question.seen["nearby"]
     times, wons, turns, weights = particles = walks.particles(model, size)
     work, step, log = walks.workspace(model, size), 1 + _WORK_AT_ONCE // size, 0.0
@@ -69,8 +71,8 @@ def run_stream(question: Question, until: float, hints: Hints, job: Job) -> Stre
         log += walks.explain(model, seen, hints.winners, first, stop, particles, work, seed)
     budget.check()
     if start is not None:
-        true, taken = question.network.nodes["prior"], question.credulous["prior"]
-        rare = np.flatnonzero(true < taken)
+        true, taken = question.network.nodes["prior"], question.scouting[kind]["prior"]
+        rare = np.flatnonzero(true != taken)
         logs = np.where(times[:, rare] < np.inf, np.log(true[rare] / taken[rare]), 0.0).sum(axis=1)
         weights *= np.exp(logs - logs.max())
         log += logs.max()
