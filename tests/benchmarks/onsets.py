@@ -1,4 +1,6 @@
-"""Diagnosis from onset times: python -m tests.benchmarks.onsets floods FOLDER [COUNT] | large | journal
+"""Diagnosis from onset times: python -m tests.benchmarks.onsets JOB
+
+JOB is floods FOLDER [COUNT], example [COUNT [SEED]], large or journal.
 
 FOLDER has NAME.rules and NAME.floods: a line of JSON with the `alarms`, then one for each flood, with its
 `onsets` in whole seconds before 0 and its true `faults`. Times are CPU seconds.
@@ -15,6 +17,7 @@ import pandas as pd
 
 import causalkit as ck
 from causalkit.adapters.journal import journal_pieces
+from tests.benchmarks.boiler_records import ALARMS
 
 
 def evidence(alarms, onsets):
@@ -41,6 +44,22 @@ def floods(folder, count=500, name="*"):
             f"median {np.median(seconds):.3f} s, 90% {np.quantile(seconds, 0.9):.2f} s; {unconverged} open",
             flush=True,
         )
+
+
+def example(count=200, seed=1):
+    """Floods of four alarms or more on the shipped boiler, each diagnosed ten minutes after its last."""
+    diagram, seconds, unconverged = ck.example("boiler"), [], 0
+    names = {diagram.event(name).tag or name: name for name in ALARMS}
+    journal = ck.simulate(diagram, 100 * int(count), seed=int(seed), journal=ALARMS)
+    missions = [rows for _, rows in journal[journal.event == "raise"].groupby("mission") if len(rows) >= 4]
+    for rows in [rows for rows in missions if rows.tag.nunique() >= 4][: int(count)]:
+        times = rows.groupby("tag").time.min().rename(names)
+        start, seen = time.process_time(), evidence(ALARMS, np.floor(times - times.max() - 600))
+        found = ck.diagnose(diagram, seen, now=0, tolerance=0.05, method="particles")
+        seconds.append(time.process_time() - start)
+        unconverged += not found.faults.converged
+    median, most, longest = np.quantile(seconds, [0.5, 0.9, 1])
+    print(f"{len(seconds)}: median {median:.2f} s, 90% {most:.2f} s, all {longest:.1f} s; {unconverged} open")
 
 
 def grid(side, strength, rng):
@@ -95,4 +114,4 @@ def journal(rows=1_000_000):
 
 
 if __name__ == "__main__":
-    {"floods": floods, "large": large, "journal": journal}[sys.argv[1]](*sys.argv[2:])
+    {"floods": floods, "example": example, "large": large, "journal": journal}[sys.argv[1]](*sys.argv[2:])

@@ -253,9 +253,7 @@ def _admit(model: Model, time: Floats, won: Table, steps: Table, step: Any, stre
         return False
     step.mass, step.delay, step.pivot = 1.0, 0.0, -1
     is_end = (own.threshold == SOURCE or won[step.node] != FREE) and latest > START
-    room = step.high - step.low + step.latest - step.earliest
-    if is_end and step.slack and step.slack > 2 * (model[1][step.link].spread + room):
-        # The loose delays would seldom happen to leave a gap that the last link can close.
+    if is_end and step.slack and _is_hard(step, model[1][step.link].spread):
         step.mass = _bridge(model[1], steps, step, stream)
     elif step.earliest > step.high:
         return False
@@ -268,6 +266,18 @@ def _admit(model: Model, time: Floats, won: Table, steps: Table, step: Any, stre
             low, high = _window(step)
             step.weight *= (high - low) / (latest - earliest)
     return bool(step.weight * step.mass > 0)
+
+
+@helper
+def _is_hard(step: Any, spread: float) -> bool:
+    """Whether the loose delays would seldom leave a gap that a last link of this spread can close.
+
+    That is so if they are much the wider, or must help it to span a long time. What was drawn for them must
+    have no say in this.
+    """
+    room = step.high - step.low + step.latest - step.earliest
+    is_long = step.ceiling - step.latest > step.slack + spread
+    return bool(step.slack > (0.3 if is_long else 2.0) * spread + 2 * room)
 
 
 @helper
