@@ -46,7 +46,7 @@ def floods(folder, count=500, name="*"):
         )
 
 
-def example(count=200, seed=1):
+def example(count=200, seed=2):
     """Floods of four alarms or more on the shipped boiler, each diagnosed ten minutes after its last."""
     diagram, seconds, unconverged = ck.example("boiler"), [], 0
     names = {diagram.event(name).tag or name: name for name in ALARMS}

@@ -22,10 +22,10 @@ probability of drawing it.
    A delay is drawn among those that fit the times known at both ends. The weight gains the link's strength
    times the probability of a delay that fits, or for a fault or leak, its prior times the share of the
    mission that fits.
-   Wide delays that were drawn freely seldom leave a gap that a narrow last link can close. So one delay of
-   such a row, the *pivot*, is drawn again to fit the others. Link j is the pivot with a probability π(j) that
-   goes by its spread. If m(j) is the probability that its delay fits the others, the weight gains
-   1 / Σ π(j) / m(j), which is the density of the delays over that of drawing them by any pivot.
+   A row of delays that were drawn freely may seldom leave a gap that the last link can close. Then one of
+   them all, the *pivot*, is drawn again to fit the others. Link j is the pivot with a probability π(j) that
+   goes by its spread. If m(j) is the probability of a delay of j that fits the others, the weight gains
+   1 / Σ (π(j) / m(j)), which is the density of the delays over that of drawing them by any pivot.
 2. At each depth a few walks go on, and in the end one is kept. The weight is divided by the probability of
    each such decision.
 3. The events on that walk get their times. The weight gains the survival 1 − p·F(Δ) of every other link
