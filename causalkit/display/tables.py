@@ -164,6 +164,7 @@ def _importance_view(ranking: "Importance", top: int | None) -> View:
 
 def _fit_view(fitted: "Fitted", top: int | None) -> View:
     held, steps = fitted.held_out, counted(len(fitted.objective) - 1, "iteration")
+    advice = "allow more iterations" if fitted.objective else "fit the result again"
     verdict = "none; there are too few records" if fitted.objective else "none for a journal"
     if held:
         worse = "; the old numbers foresee them better" * (held.after < held.before)
@@ -179,8 +180,9 @@ def _fit_view(fitted: "Fitted", top: int | None) -> View:
             ("Objective", f"{first:.2f} to {fitted.objective[-1]:.2f} in {steps}")
             for first in fitted.objective[:1]
         ],
-        ("Converged", "yes" if fitted.converged else "NO; allow more iterations"),
+        ("Converged", "yes" if fitted.converged else "NO; " + advice),
         ("Held out", verdict),
+        *[("Note", note) for note in fitted.notes],
     ]
     rows = [
         Row(

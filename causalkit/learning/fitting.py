@@ -17,12 +17,17 @@ from ..model.errors import checked_count, warn
 from ..model.notebook import plain
 from ..model.parameters import event_name
 from ..model.transforms import set_parameters
+from .hidden import fit_hidden
 from .history import History, is_journal, rounded
 from .likelihood import Objective, Point, complete
 from .orders import Joint, Naming, Orders
 from .records import Records, check_gaps, refusal
 
 _DELAY = "Delay("
+_HIDDEN = (
+    "Strengths, priors and leaks behind unlogged events keep their numbers. Along a chain of such events "
+    "only the sum of the delays is known, and after an unlogged cause only how its branches differ."
+)
 _EXPECTED_RUNS = 20
 _FEWEST, _MOST_HELD_OUT = 20, 2000
 _FOLDS, _ENOUGH = 5, 400
@@ -65,12 +70,13 @@ class Fitted(Diagram):
         records: int,
         ignored: tuple[str, ...],
         held_out: HeldOut | None,
+        notes: tuple[str, ...] = (),
     ) -> None:
         super().__init__(diagram)
         self.objective = tuple(objective)
         """At the start and after each iteration. It never falls. A fit to a journal has none."""
         self.log_likelihood, self.converged, self.held_out = log_likelihood, converged, held_out
-        self.records, self.ignored = records, ignored
+        self.records, self.ignored, self.notes = records, ignored, notes
         self.estimates = tuple(sorted(estimates, key=_change, reverse=True))
         """The largest change of odds, or of a delay's logarithm, first."""
 
@@ -81,7 +87,7 @@ class Fitted(Diagram):
 
     def to_dict(self) -> dict[str, Any]:
         """The account of the fit in the types of JSON."""
-        keys = "records converged log_likelihood objective held_out ignored estimates mission_time"
+        keys = "records converged log_likelihood objective held_out ignored notes estimates mission_time"
         return dict(plain({key: getattr(self, key) for key in keys.split()}))
 
     def __repr__(self) -> str:
@@ -107,7 +113,7 @@ def fit(
 
     With `truth` the records are work orders, and that column names the fault found. The diagram's numbers
     then stay if the new ones would diagnose held-out orders worse. A table from `read_journal` fits
-    delays too, for the links whose causes and effects it logs.
+    delays too. Of a link whose cause or effect it does not log, it fits only the delay.
     """
     for name, value in (("weight", weight or 0), ("tolerance", tolerance)):
         if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= value < math.inf:
@@ -207,8 +213,10 @@ def _fit_journal(
     free = _free(diagram, list(diagram.events), fixed)[0]
     held, changes, delays = _held(diagram, fixed), dict[str | Link, list[float]](), {}
 
+    weight = 2.0 if weight is None else weight
+
     def blend(old: Any, found: Any, count: float) -> Any:
-        return old + (np.asarray(found) - old) * count / (count + (2.0 if weight is None else weight))
+        return old + (np.asarray(found) - old) * count / (count + weight)
 
     def moved(owner: str | Link, found: float, count: float) -> None:
         if free[diagram.parameters.position(owner)] and count:
@@ -230,17 +238,26 @@ def _fit_journal(
             )
     mission = 3600 * (diagram.mission_time or 24)
     for name, rate in history.rates().items():
-        for owner in diagram.owners_of(name):
+        for owner in diagram.owners_of(name) if name in diagram.events else ():
             if isinstance(owner, str) or owner.cause is None:
                 moved(owner, -math.expm1(-rate * mission), history.onsets.seconds / mission)
-    if not estimates:
-        raise EvidenceError(
-            "the journal bears on no number: it must log both ends of a link, or a basic event"
-        )
     set_parameters(new, changes)
     for link, delay in delays.items():
         new.set_delay(delay, link)
-    return Fitted(new, estimates, (), history.gain, True, history.onsets.count, history.strangers, None)
+    kept = {link.id for link in diagram.links if held & {link, link.effect}}
+    logged = {tag for tag in history.onsets.tags if tag in diagram.events}
+    hidden, converged = fit_hidden(new.snapshot, journal, logged, kept, weight)
+    for link, (delay, count) in hidden.items():
+        before, after = (math.sqrt(low * high) for low, high in (link.delay or diagram.delay, delay))
+        estimates.append(Estimate(f"{_DELAY}{link}), s", before, after, count))
+        new.set_delay(delay, link)
+    if not estimates:
+        raise EvidenceError(
+            "the journal bears on no number: it must log a basic event, or alarms that the diagram connects "
+            "and that come together"
+        )
+    account = history.onsets.count, history.strangers, None, (_HIDDEN,) * bool(hidden)
+    return Fitted(new, estimates, (), history.gain, converged, *account)
 
 
 def _held(diagram: Snapshot, fixed: Iterable[str | Link]) -> set[str | Link]:

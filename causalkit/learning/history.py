@@ -18,7 +18,7 @@ from ..model.errors import listed, warn
 from .hazards import Links, select
 from .onsets import Onsets
 
-_Z95 = 1.6449
+Z95 = 1.6449
 _SURPRISE = 2.5
 """A link must gain this, beyond the log of the number of pairs of tags."""
 _WEAKEST_RETURN = 0.1
@@ -152,7 +152,7 @@ class History:
         for at, (odds, mean, spread), count, gain in zip(
             links.causes, links.shapes, links.counts, links.gains, strict=True
         ):
-            delay = rounded(*np.exp(mean + np.array([-_Z95, _Z95]) * np.exp(spread)))
+            delay = rounded(*np.exp(mean + np.array([-Z95, Z95]) * np.exp(spread)))
             strength, cause = min(*rounded(expit(odds)), 0.999), self._causes[at]
             self._support[cause, tag] = Support(
                 cause, tag, strength, delay, int(seen.chances[at]), float(count), float(gain)
