@@ -1,6 +1,6 @@
 """Diagnosis from onset times: python -m tests.benchmarks.onsets JOB
 
-JOB is floods FOLDER [COUNT], example [COUNT [SEED]], large or journal.
+JOB is floods FOLDER [COUNT], example [COUNT [SEED]], misfit, large or journal.
 
 FOLDER has NAME.rules and NAME.floods: a line of JSON with the `alarms`, then one for each flood, with its
 `onsets` in whole seconds before 0 and its true `faults`. Times are CPU seconds.
@@ -10,6 +10,7 @@ import json
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,7 @@ import pandas as pd
 import causalkit as ck
 from causalkit.adapters.journal import journal_pieces
 from tests.benchmarks.boiler_records import ALARMS
+from tests.inference.timed import test_misfit
 
 
 def evidence(alarms, onsets):
@@ -113,5 +115,18 @@ def journal(rows=1_000_000):
             print(f"{rows:,} rows, {name}: {count:,} incidents in {time.process_time() - start:.1f} s")
 
 
+def misfit():
+    """Floods that contradict their diagram's delays, against quadrature."""
+    errors = []
+    for diagram, seen, expected in map(test_misfit.flood, range(1000, 1100)):
+        with suppress(ck.TooLarge):
+            found = ck.query(diagram, seen, ["f", "g"], now=test_misfit.NOW, tolerance=0.05, seconds=1)
+            if found.converged:
+                errors.append(max(abs(found[name] - p) for name, p in zip("fg", expected, strict=True)))
+    off = {limit: int(sum(error > limit for error in errors)) for limit in (0.1, 0.25)}
+    print(f"{len(errors)} of 100 converged in 1 s; off by more than: {off}")
+
+
 if __name__ == "__main__":
-    {"floods": floods, "example": example, "large": large, "journal": journal}[sys.argv[1]](*sys.argv[2:])
+    jobs = {job.__name__: job for job in (floods, example, misfit, large, journal)}
+    jobs[sys.argv[1]](*sys.argv[2:])

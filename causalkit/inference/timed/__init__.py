@@ -60,8 +60,8 @@ widened for what a sample of that size can miss. The streams *agree* when their 
 count as 16, and as a quarter of them all. If they count as fewer than four, the interval is 0 to 1.
 
 The sum over backbones does not depend on the order of the onsets, so a scout may start at any. It raises each
-prior to at least 0.01, though some scouts make leaks rarer or commoner than that. It then multiplies its
-weights by the true priors over those that it took, so it too estimates P(answer, evidence) without bias.
-Scouts are not counted in the answer. They object when their estimate is over four times what the interval,
-or the tolerance if that is more, allows.
+prior to at least 0.01, though some scouts make leaks rarer or commoner than that, and some multiply every
+fault's prior by up to 1e9. It then multiplies its weights by the true priors over those that it took, so it
+too estimates P(answer, evidence) without bias. Scouts are not counted in the answer. They object when their
+estimate is over four times what the interval, or the tolerance if that is more, allows.
 """

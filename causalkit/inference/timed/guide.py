@@ -14,6 +14,7 @@ _QUANTILES = np.array([-0.97, 0.0, 0.97])
 _DEPTH = 5
 """How many edges ahead a silent alarm is felt."""
 _COMMON, _RARER = 0.01, 0.003
+_FAVOURS = (1e2, 1e4, 1e6, 1e9)
 
 
 def guided(network: Network) -> Model:
@@ -65,16 +66,20 @@ def guided(network: Network) -> Model:
 
 
 def scouting(network: Network) -> list[Table]:
-    """The nodes as each kind of scout takes them: nothing is rare; leaks are rarer; or leaks are common.
+    """The nodes as each kind of scout takes them: nothing is rare; leaks are rarer; leaks are common; or
+    each fault weighs more by one of `_FAVOURS`.
 
     Where a flood fits the diagram badly, its odd alarms may be leaks or a further fault. The streams tend to
-    settle on one of those before the alarms that decide it.
+    settle on one of those before the alarms that decide it. A further fault pays at once for its prior, its
+    time and the alarms that it failed to raise, and earns that back only over several later alarms.
     """
     true, is_leak = network.nodes["prior"], np.zeros(len(network.nodes), np.bool_)
     is_leak[[node for node, origin in network.origins.items() if not isinstance(origin, tuple)]] = True
     raised = np.where(true > 0, true.clip(_COMMON), 0.0)
     leaks = raised, _RARER * true, np.where(true > 0, true.clip(5 * _COMMON), 0.0)
-    return [_with_priors(network, np.where(is_leak, one, raised)) for one in leaks]
+    priors = [np.where(is_leak, one, raised) for one in leaks]
+    priors += [np.where(is_leak, true, favour * true) for favour in _FAVOURS]
+    return [_with_priors(network, one) for one in priors]
 
 
 def _with_priors(network: Network, priors: Floats) -> Table:

@@ -25,9 +25,11 @@ _FIRST, _GROWTH = 96, 1.5
 _LONG, _TINY = 40, 16
 _CELLS = 8_000_000
 """The most onsets that one stream holds, at 16 bytes each."""
-_KINDS = (0, 0, 0, 0, 0, 0, 1, 2, 1, 2, 1, 1)
+_KINDS = (0, 0, 0, 0, 0, 0, 1, 2, 3, 4, 5, 6)
 """The priors that each scout of a round takes."""
 _SCOUTS = len(_KINDS)
+_FAVOURING = 3
+"""From this kind on, a scout favours faults. It starts at the first onset, and is as large as a stream."""
 _DOUBT = 4
 """Scouts object when they give an answer this many times the weight that its interval allows."""
 _FRUITLESS = 1_000_000
@@ -85,7 +87,10 @@ def _scouting(count: int, size: int, seeds: Sequence[Bits]) -> list[Job]:
     anywhere = [int(seed[0]) / 2**64 for seed in seeds]
     inner = [(at + share) / 3 for at, share in enumerate(anywhere[3:6])]
     starts = [0, 0, count - 1, *(int(share * count) % count for share in inner + anywhere[6:])]
-    return [Job(size, *job) for job in zip(seeds, starts, _KINDS, strict=True)]
+    return [
+        Job(size, seed, start, kind) if kind < _FAVOURING else Job(3 * size, seed, 0, kind)
+        for seed, start, kind in zip(seeds, starts, _KINDS, strict=True)
+    ]
 
 
 def _run(question: Question, until: float, known: list[Stream], jobs: list[Job]) -> list[Stream]:

@@ -26,8 +26,8 @@ def _by_quadrature(strengths, delays, times):
     return joint[:-1].sum() / joint.sum(), joint[:, :-1].sum() / joint.sum()
 
 
-@pytest.mark.parametrize("seed", [68, 120])
-def test_odd_alarms_are_weighed_as_leaks_and_as_a_further_fault(seed):
+def flood(seed):
+    """A diagram, alarms whose delays spread 2.4 times as far as it says, and the right answer."""
     rng, diagram = np.random.default_rng(seed), ck.Diagram()
     strengths, delays = rng.choice([0.05, 0.5, 0.99], (2, ALARMS)), rng.uniform(300, 3000, (2, ALARMS))
     for at, fault in enumerate("fg"):
@@ -40,5 +40,11 @@ def test_odd_alarms_are_weighed_as_leaks_and_as_a_further_fault(seed):
     seen = {
         f"a{at}": time < 3500 and ck.Onset(time - 30, time + 30) for at, time in enumerate(times.tolist())
     }
+    return diagram, seen, _by_quadrature(strengths, delays, times)
+
+
+@pytest.mark.parametrize("seed", [68, 106, 120, 147])
+def test_odd_alarms_are_weighed_as_leaks_and_as_a_further_fault(seed):
+    diagram, seen, expected = flood(seed)
     found = ck.query(diagram, seen, ["f", "g"], now=NOW, tolerance=0.1)
-    assert (found["f"], found["g"]) == pytest.approx(_by_quadrature(strengths, delays, times), abs=0.15)
+    assert (found["f"], found["g"]) == pytest.approx(expected, abs=0.15)
