@@ -172,12 +172,15 @@ def test_running_out_of_time_gives_an_honest_result(evidence, seconds):
 
 
 def test_ctrl_c_stops_every_thread():
-    diagram, threads = looped_grid(3)[0], threading.active_count()
+    diagram, threads = looped_grid(3)[0], set(threading.enumerate())
     gibbs(diagram, {"down 0": True}, seconds=0.01)
     timer, start = threading.Timer(0.2, _thread.interrupt_main), time.monotonic()
     with pytest.raises(KeyboardInterrupt):
         timer.start()
         gibbs(diagram, {"down 0": True}, tolerance=1e-9, seconds=60)
     timer.join()
+    # A pool that is interrupted while it starts a thread does not wait for that one.
+    for thread in set(threading.enumerate()) - threads:
+        thread.join(30)
     assert time.monotonic() - start < 30
-    assert threading.active_count() == threads
+    assert set(threading.enumerate()) <= threads
