@@ -7,6 +7,7 @@ import { describe, model } from "./state.js";
 import { Viewport } from "./viewport.js";
 
 const MOST_EXPANDED = 200; // events; a larger diagram starts with its groups collapsed
+const FADE_MS = 250;
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
 const eventsOf = (node) => node.members ?? [node.event];
@@ -19,6 +20,7 @@ export class Diagram {
   #byEvent = new Map();
   #looks = new Map();
   #paths = [];
+  #fading = null;
   #drawn = "";
   #listed = null;
 
@@ -108,6 +110,7 @@ export class Diagram {
   /** `looks` maps an event to its {fill, abnormal, figure, mark, isOld}, any of which may be missing. */
   shade(looks) {
     this.#looks = looks;
+    clearTimeout(this.#fading);
     this.svg.classList.remove("waiting");
     for (const node of this.#nodes)
       shadeNode(node, node.members ? summary(node, looks) : (looks.get(node.event) ?? {}));
@@ -115,7 +118,8 @@ export class Diagram {
 
   /** Show that the figures are out of date, until the next shading. */
   fade() {
-    this.svg.classList.add("waiting");
+    clearTimeout(this.#fading);
+    this.#fading = setTimeout(() => this.svg.classList.add("waiting"), FADE_MS);
   }
 
   /** Pick out paths, each given by its `events` and by the `gates` that it goes through. */
