@@ -57,3 +57,12 @@ def read_text(path: FilePath, encoding: str | None) -> str:
     if "\0" in text:
         raise not_text(path, encoding)
     return text
+
+
+def encoded(text: str, encoding: str | None, file: str | None = None) -> bytes:
+    """The bytes to save. Raises ModelError with the line of a character that the encoding lacks."""
+    try:
+        return text.encode(encoding or "utf-8")
+    except UnicodeEncodeError as error:
+        place = Place(file, len(line_starts(text[: error.start])))
+        raise ModelError(f"{text[error.start]!r} cannot be saved as {encoding or 'UTF-8'}", place) from None

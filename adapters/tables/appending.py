@@ -9,6 +9,7 @@ from pathlib import Path
 from ...model import ModelError, Place
 from ...model.conditions import number_text
 from ...model.names import fold
+from ..text import encoded
 from .delimited import guarded
 from .opening import main_grid, open_grids
 
@@ -45,10 +46,7 @@ def with_row(path: Path, encoding: str | None, row: Mapping[str, object]) -> byt
     writer = csv.writer(added, delimiter=grid.delimiter)
     writer.writerow(_safe(cells.get(at, "")) for at in range(len(grid.header)))
     text += end * (not text.endswith(("\r", "\n"))) + added.getvalue().removesuffix("\r\n") + end
-    try:
-        return text.encode(encoding or "utf-8")
-    except UnicodeEncodeError as error:
-        raise ModelError(f"{text[error.start]!r} cannot be saved as {encoding}", Place(str(path))) from None
+    return encoded(text, encoding, str(path))
 
 
 def _spelt(value: object, column: Iterable[str], has_commas: bool) -> str:

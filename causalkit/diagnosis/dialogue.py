@@ -86,10 +86,7 @@ class Dialogue:
     @property
     def next(self) -> Step | NextTest | None:
         """The step to take, with its `kind`, `event` and `cost`. If there is none, `conclusion` says why."""
-        if self.plan or self.solved:
-            return self.plan.next if self.plan else None
-        found = self.diagnosis
-        return None if found.settled else next(iter(found.next_tests), None)
+        return None if self.solved else self.diagnosis.next_step
 
     @property
     def conclusion(self) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 from ..inference import Posterior
 from ..model import Condition, Link
 from ..model.notebook import Result, plain
-from .repair.plans import Plan
+from .repair.plans import Plan, Step
 from .suspects import Suspects
 from .trees import Tree, merged, unshared
 
@@ -245,6 +245,13 @@ class Diagnosis(Result):
         prior = np.array([1 - event.prior[event.normal] for event in events if event.prior])
         is_confirmed = now >= _CONFIRMED
         return bool(is_confirmed.any() and (now - prior).clip(0)[~is_confirmed].sum() < _UNEXPLAINED)
+
+    @property
+    def next_step(self) -> Step | NextTest | None:
+        """The first step of the plan; without one, the best check until the diagnosis is settled."""
+        if self.plan:
+            return self.plan.next
+        return None if self.settled else next(iter(self.next_tests), None)
 
     @property
     def suspect(self) -> str | None:

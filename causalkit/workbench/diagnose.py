@@ -86,10 +86,9 @@ def _rest(request: Request, known: Container[str]) -> Posterior | None:
 
 
 def _advice(found: Diagnosis) -> dict[str, Any]:
-    step = found.plan.next if found.plan else None if found.settled else next(iter(found.next_tests), None)
     [card] = [card for card in decision(found) if card.heading == "What to do next"]
     details = View(text.facts(found.faults, found.notes)[1:], detail_tables(found, _ROWS))
-    return {"panels": {"next": html("next.html", card=card, step=step), "method": shown(details)}}
+    return {"panels": {"next": html("next.html", card=card, step=found.next_step), "method": shown(details)}}
 
 
 def shading(posterior: Posterior) -> list[tuple[str, dict[str, Any]]]:

@@ -8,13 +8,13 @@ from typing import Any
 
 from ..adapters import files as formats
 from ..adapters.rules import format_rules
-from ..adapters.text import read_text
+from ..adapters.text import encoded, read_text
 from ..data.observations import repair_names
 from ..diagnosis.repair.planning import has_repairs
 from ..display import text
 from ..display.layout import fitted_layout, layout
 from ..display.pictures import FORMATS, draw
-from ..model import CausalKitError, Event, ModelError, Place, Snapshot, TooLarge, lint
+from ..model import CausalKitError, Event, ModelError, Snapshot, TooLarge, lint
 from . import cases
 from .files import MOST_UPLOAD, Conflict, Files, digest, write_unchanged
 from .request import Messages, Request, parsed
@@ -54,7 +54,6 @@ def _event(diagram: Snapshot, event: Event) -> dict[str, Any]:
         "role": event.role,
         "description": event.description,
         "tag": event.tag,
-        "group": event.group,
         "states": event.states or ["no", "yes"],
         "stateTexts": [text.state_text(event, state) for state in range(event.size)],
         "order": event.ascending,
@@ -139,7 +138,7 @@ def save(request: Request) -> Messages:
     if (target := files.target) is None:
         raise CausalKitError("there is no rule file to save to; start the workbench with -o FILE.rules")
     is_windows = target.exists() and "\r\n" in read_text(target, files.encoding)
-    data = _encoded(rules.replace("\n", "\r\n") if is_windows else rules, files.encoding)
+    data = encoded(rules.replace("\n", "\r\n") if is_windows else rules, files.encoding)
     if not files.encoding and target.exists() and target.read_bytes().startswith(BOM_UTF8):
         data = BOM_UTF8 + data
     try:
@@ -150,14 +149,6 @@ def save(request: Request) -> Messages:
         yield {"conflict": str(error), "changes": "\n".join(changes)}
     else:
         yield {"saved": digest([data])}
-
-
-def _encoded(rules: str, encoding: str | None) -> bytes:
-    try:
-        return rules.encode(encoding or "utf-8")
-    except UnicodeEncodeError as error:
-        place = Place(None, rules.count("\n", 0, error.start) + 1)
-        raise ModelError(f"{rules[error.start]!r} cannot be saved as {error.encoding}", place) from None
 
 
 def export(request: Request) -> Messages:

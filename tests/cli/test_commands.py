@@ -304,3 +304,9 @@ def test_a_move_too_small_to_print_is_not_listed(tmp_path):
     assert "if true (0.5): no other fault moves" in words(
         run("diagnose", "m.rules", "-e", "x", "--test", "b")
     )
+
+
+def test_the_help_groups_the_commands_by_job():
+    sections = CliRunner().invoke(main, ["--help"]).output.split("\n\n")
+    [finding] = [one for one in sections if one.startswith("Find the fault:")]
+    assert "diagnose" in finding and "journal" in finding and "convert" not in finding

@@ -111,6 +111,12 @@ def test_a_file_that_is_read_only_on_disk_is_not_replaced(serve, model):
     assert "Mission" in model.read_text()
 
 
+def test_text_that_the_encoding_lacks_is_refused_with_its_line(serve, model):
+    url, before = serve(encoding="cp1252"), model.read_bytes()
+    found = job(url, "save", text="Pr(a) = 0.1\nPr(泵) = 0.1", base=job(url, "source")["source"]["version"])
+    assert found["error"] == "line 2: '泵' cannot be saved as cp1252" and model.read_bytes() == before
+
+
 def test_another_format_is_saved_only_as_the_rule_file_that_was_named(serve, model, tmp_path):
     ck.save(plant := ck.example("wang"), sheet := tmp_path / "links.csv")
     before = sheet.read_bytes()
